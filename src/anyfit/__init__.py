@@ -1,0 +1,41 @@
+"""Classical supervised learning on NumPy, PyTorch and CuPy arrays."""
+
+from importlib.metadata import version
+
+from anyfit import metrics
+from anyfit.linear import (
+    LinearRegression,
+    LinearRegressionGD,
+    LogisticRegression,
+    Perceptron,
+    PolynomialRegression,
+    Ridge,
+    SGDRegressor,
+    SoftmaxRegression,
+)
+from anyfit.naive_bayes import BernoulliNB, GaussianNaiveBayes, GaussianNB, MultinomialNB
+from anyfit.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from anyfit.preprocessing import PolynomialFeatures, StandardScaler
+
+__version__ = version("anyfit")
+
+__all__ = [
+    "BernoulliNB",
+    "GaussianNB",
+    "GaussianNaiveBayes",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "LinearRegression",
+    "LinearRegressionGD",
+    "LogisticRegression",
+    "MultinomialNB",
+    "NearestNeighbors",
+    "Perceptron",
+    "PolynomialFeatures",
+    "PolynomialRegression",
+    "Ridge",
+    "SGDRegressor",
+    "SoftmaxRegression",
+    "StandardScaler",
+    "metrics",
+]

@@ -1,0 +1,149 @@
+"""NumPy, with LAPACK, threads and Numba kernels standing in for the portable definitions."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs, solve_triangular
+
+from anyfit._backend import threads
+from anyfit._backend.moments import about_the_mean
+from anyfit._backend.space import Array, DType, Item, Result, Space
+
+# Below this many operations a kernel does not repay loading Numba.
+_KERNEL_WORK = 150_000
+# OpenBLAS multiplies without first copying its operands up to these sizes.
+_UNPACKED_OPERATIONS = 1_000_000
+_UNPACKED_OUTPUTS = 1200
+
+
+def _kernels() -> Any:
+    from anyfit._backend import numba_kernels
+
+    return numba_kernels
+
+
+def _frozen(array: Array) -> Array:
+    """A contiguous, read-only view, so that each kernel is compiled for one layout."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+class HostSpace(Space):
+    on_host = True
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        return array.astype(dtype, copy=False)
+
+    def copy(self, array: Array) -> Array:
+        return np.array(array, order="C")
+
+    def to_host(self, array: Array) -> Array:
+        return array
+
+    def holds(self, values: Array) -> bool:
+        return True
+
+    def _adopt(self, array: Array, source: Space) -> Array:
+        return source.to_host(array)
+
+    def take_rows(self, array: Array, rows: Array) -> Array:
+        # take is the faster, but first copies the whole of an array that is not contiguous.
+        return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]
+
+    def n_workers(self) -> int:
+        return threads.n_workers()
+
+    def fold(
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        if len(items) > 1 and (workers := min(len(items), self.n_workers())) > 1:
+            return threads.fold(function, items, merge, workers)
+        return super().fold(function, items, merge)
+
+    def column_sums(self, X: Array) -> Array:
+        return np.ones(X.shape[0], X.dtype) @ X
+
+    def row_squares(self, X: Array) -> Array:
+        return np.einsum("ij,ij->i", X, X)
+
+    def probe_finite(self, X: Array) -> Array:
+        return np.vdot(X, X) if X.flags.c_contiguous else X.sum()
+
+    def group_moments(
+        self, X: Array, groups: Array | None, n_groups: int, weight: Array | None
+    ) -> tuple[Array, Array, Array]:
+        if X.size < _KERNEL_WORK // 4:
+            return super().group_moments(X, groups, n_groups, weight)
+        groups = np.zeros(len(X), np.int64) if groups is None else groups
+        weight = np.ones(len(X)) if weight is None else weight
+        sums = _kernels().group_sums(_frozen(X), _frozen(groups), _frozen(weight), n_groups)
+        return about_the_mean(self, *sums)
+
+    def smallest(self, values: Array, k: int) -> Array:
+        return np.argpartition(values, k - 1, axis=1)[:, :k]
+
+    def all_distances(self, A: Array, B: Array, p: float) -> Array:
+        if p not in (1, math.inf) or len(A) * B.size < _KERNEL_WORK:
+            return super().all_distances(A, B, p)
+        return _kernels().all_distances(_frozen(A), _frozen(B), p == math.inf)
+
+    def pair_sums(self, A: Array, B: Array, a: Array, b: Array, term: str) -> Array:
+        if len(a) * A.shape[1] < _KERNEL_WORK // 8:
+            return super().pair_sums(A, B, a, b, term)
+        kernels = _kernels()
+        arrays = (_frozen(array) for array in (self.wide(A), B, a, b))
+        return kernels.pair_sums(*arrays, kernels.TERMS.index(term))
+
+    def times_rows(self, W: Array, X: Array) -> Array:
+        if (split := _in_slabs(len(W), X)) is None:
+            return W @ X.T
+        slabs, rest = split
+        products = (W @ slabs.mT).transpose(1, 0, 2).reshape(len(W), -1)
+        return np.concatenate([products, W @ rest.T], axis=1)
+
+    def combine_rows(self, R: Array, X: Array) -> Array:
+        if (split := _in_slabs(len(R), X)) is None:
+            return R @ X
+        slabs, rest = split
+        cut = len(X) - len(rest)
+        factors = R[:, :cut].reshape(len(R), len(slabs), -1).transpose(1, 0, 2)
+        return (factors @ slabs).sum(axis=0) + R[:, cut:] @ rest
+
+    def cholesky(self, A: Array) -> Array | None:
+        # A is symmetric, so its transpose serves and is in the order that LAPACK wants.
+        R, failed = get_lapack_funcs("potrf", (A,))(A.T)
+        return None if failed or not np.all(R.diagonal() > 0) else R
+
+    def solve_triangular(self, R: Array, B: Array, transposed: bool = False) -> Array:
+        return solve_triangular(R, B, trans=int(transposed), check_finite=False)
+
+    def invert_triangular(self, R: Array) -> Array:
+        return get_lapack_funcs("trtri", (R,))(R)[0]
+
+    def qr_reduce(self, A: Array, B: Array) -> tuple[Array, Array]:
+        # The recursive factorisation is mostly matrix products, and Q is never formed.
+        factorise, apply = get_lapack_funcs(("geqrt", "gemqrt"), (A, B))
+        rank = min(A.shape)
+        packed, factors, _ = factorise(min(rank, 64), A)
+        rotated, _ = apply(packed[:, :rank], factors, B, trans="T")
+        return np.triu(packed[:rank]), rotated[:rank].copy()
+
+
+def _in_slabs(n_outputs: int, X: Array) -> tuple[Array, Array] | None:
+    """X as a stack of slabs that BLAS multiplies unpacked, and the rows left over."""
+    n_rows, width = X.shape
+    height = min(_UNPACKED_OPERATIONS // (n_outputs * width), _UNPACKED_OUTPUTS // n_outputs)
+    if n_outputs == 1 or width < 32 or not 16 <= height < n_rows or not X.flags.c_contiguous:
+        return None
+    cut = n_rows - n_rows % height
+    return X[:cut].reshape(-1, height, width), X[cut:]
+
+
+HOST = HostSpace("array_api_compat.numpy", "cpu")

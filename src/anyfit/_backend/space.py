@@ -1,0 +1,233 @@
+"""A library and a device, with the portable definition of every operation the standard lacks.
+
+Each library's subclass overrides an operation only where its own routine is faster.
+"""
+
+import functools
+import importlib
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias, TypeVar
+
+import numpy as np
+import psutil
+import scipy.sparse
+
+from anyfit._backend import distances, moments
+
+Array: TypeAlias = Any
+DType: TypeAlias = Any
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MEGABYTE = 2**20
+
+
+@functools.cache
+def _name_of(_kind: type, dtype: DType) -> str:
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2]
+
+
+def dtype_name(array: Array) -> str:
+    """The name of an array's dtype, spelled the same in every library: "float32"."""
+    return _name_of(type(array.dtype), array.dtype)
+
+
+@dataclass(frozen=True)
+class Space:
+    """One device of one Array API library, named by the module of its namespace."""
+
+    module: str
+    device: Any
+
+    #: Whether SciPy can work on the arrays where they are.
+    on_host: ClassVar[bool] = False
+    #: The float types that matrix products accept, fastest first.
+    product_dtypes: ClassVar[tuple[str, ...]] = ("float32", "float64")
+    #: How much a float32 product may round its operands, which TF32 does behind our back.
+    float32_operand_error: ClassVar[float] = 0.0
+
+    @property
+    def xp(self) -> Any:
+        return _imported(self.module)
+
+    @property
+    def worker(self) -> "Space":
+        """The space that does the arithmetic for arrays that live here."""
+        return self
+
+    def active(self) -> AbstractContextManager[Any]:
+        """The context of every public call. Overflow is silent in it: results are checked."""
+        return np.errstate(all="ignore")
+
+    # Moving arrays
+
+    def put(self, array: Array, dtype: DType = None) -> Array:
+        """An array of any library as one of this space. It may share the original's memory."""
+        from anyfit._backend.lookup import space_of
+
+        source = space_of(array)
+        array = self._own(array) if source == self else self._adopt(array, source)
+        return array if dtype is None else self.cast(array, dtype)
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        return array if array.dtype == dtype else self.xp.astype(array, dtype)
+
+    def wide(self, array: Array) -> Array:
+        """The array in float64."""
+        return self.cast(array, self.xp.float64)
+
+    def copy(self, array: Array) -> Array:
+        return self.xp.asarray(array, copy=True)
+
+    def to_host(self, array: Array) -> Array:
+        return np.from_dlpack(array, device="cpu")
+
+    def holds(self, values: Array) -> bool:
+        """Whether this space can store and index a NumPy array's values unchanged."""
+        return values.dtype.kind in "biuf" and hasattr(self.xp, values.dtype.name)
+
+    def _own(self, array: Array) -> Array:
+        return array
+
+    def _adopt(self, array: Array, source: "Space") -> Array:
+        values = source.to_host(array)
+        dtype = values.dtype.newbyteorder("=") if self.holds(values) else np.float64
+        return self.xp.asarray(np.asarray(values, dtype), device=self.device)
+
+    # Making arrays, in float64 unless told
+
+    def full(self, shape: int | tuple[int, ...], value: float, dtype: DType = None) -> Array:
+        shape = (shape,) if isinstance(shape, int) else shape
+        dtype = self.xp.float64 if dtype is None else dtype
+        return self.xp.full(shape, value, dtype=dtype, device=self.device)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        return self.xp.empty(shape, dtype=dtype, device=self.device)
+
+    def arange(self, stop: int) -> Array:
+        return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
+
+    def diagonal_matrix(self, values: Array) -> Array:
+        return self.xp.eye(values.shape[0], dtype=values.dtype, device=self.device) * values
+
+    def take_rows(self, array: Array, rows: Array) -> Array:
+        return self.xp.take(array, rows, axis=0)
+
+    # Memory and cores
+
+    def free_bytes(self) -> int:
+        return psutil.virtual_memory().available
+
+    def tile_bytes(self) -> int:
+        """The working memory that one call may use beyond its input and its result."""
+        return 256 * MEGABYTE
+
+    def block_bytes(self) -> int:
+        """The size of a block of rows that is read several times: on the host, a cache's worth."""
+        return 2 * MEGABYTE
+
+    def require_bytes(self, needed: float, purpose: str, remedy: str) -> None:
+        """Refuse a job that cannot fit, before anything is allocated."""
+        if needed > 64 * MEGABYTE and needed > (free := self.free_bytes()):
+            raise ValueError(
+                f"{purpose} would need {needed / 1e9:.3g} GB of memory, and {free / 1e9:.3g} GB "
+                f"is free. {remedy}"
+            )
+
+    def n_workers(self) -> int:
+        """How many items `fold` works on at once."""
+        return 1
+
+    def fold(
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """Merge `function(item)` over the items, in their order. `merge` must be associative."""
+        return functools.reduce(merge, map(function, items))
+
+    # Reductions and selection
+
+    def column_sums(self, X: Array) -> Array:
+        return self.xp.sum(X, axis=0)
+
+    def row_squares(self, X: Array) -> Array:
+        """The squared length of each row."""
+        return self.xp.sum(X * X, axis=1)
+
+    def probe_finite(self, X: Array) -> Array:
+        """A scalar that is finite only if every value is. Huge values may overflow it too."""
+        return self.xp.sum(X)
+
+    def group_moments(
+        self, X: Array, groups: Array | None, n_groups: int, weight: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """Each group's weight, column means and sums of squared deviations, in float64."""
+        return moments.group_moments(self, X, groups, n_groups, weight)
+
+    def smallest(self, values: Array, k: int) -> Array:
+        """The positions of the k smallest values in each row, in any order."""
+        return self.xp.argsort(values, axis=1)[:, :k]
+
+    # Distances
+
+    def all_distances(self, A: Array, B: Array, p: float) -> Array:
+        """The Minkowski distance from every row of A to every row of B, in their dtype."""
+        return distances.all_distances(self, A, B, p)
+
+    def pair_sums(self, A: Array, B: Array, a: Array, b: Array, term: str) -> Array:
+        """A term summed over the columns of rows `A[a]` and `B[b]`: see `distances.pair_sums`."""
+        return distances.pair_sums(self, A, B, a, b, term)
+
+    # Linear algebra
+
+    def times_rows(self, W: Array, X: Array) -> Array:
+        """`W @ X.T`, where W has few rows and X many."""
+        return W @ X.T
+
+    def combine_rows(self, R: Array, X: Array) -> Array:
+        """`R @ X`, where R has few rows and X many."""
+        return R @ X
+
+    def cholesky(self, A: Array) -> Array | None:
+        """Upper triangular R with `R.T @ R == A`, or None if A is not positive definite."""
+        try:
+            R = self.xp.linalg.cholesky(A, upper=True)
+        except np.linalg.LinAlgError:
+            return None
+        # Some libraries report failure with NaN alone.
+        return R if bool(self.xp.all(self.xp.linalg.diagonal(R) > 0)) else None
+
+    def solve_triangular(self, R: Array, B: Array, transposed: bool = False) -> Array:
+        """Solve `R @ X = B`, or `R.T @ X = B`, for upper triangular R and a matrix B."""
+        return self.xp.linalg.solve(R.T if transposed else R, B)
+
+    def invert_triangular(self, R: Array) -> Array:
+        return self.solve_triangular(R, self.diagonal_matrix(self.full(R.shape[0], 1.0, R.dtype)))
+
+    def qr_reduce(self, A: Array, B: Array) -> tuple[Array, Array]:
+        """`R` and `Q.T @ B` from the thin factorisation `A = Q @ R`."""
+        Q, R = self.xp.linalg.qr(A)
+        return R, Q.T @ B
+
+    # Sparse matrices, as handles that only this space looks into
+
+    def csr(self, values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> Any:
+        parts = tuple(self.to_host(part) for part in (values, columns, starts))
+        return scipy.sparse.csr_array(parts, shape=shape)
+
+    def csr_transposed(self, matrix: Any) -> Any:
+        return matrix.T
+
+    def csr_times(self, matrix: Any, dense: Array) -> Array:
+        return self.put(matrix @ self.to_host(dense))
+
+    def csr_dense(self, matrix: Any) -> Array:
+        return self.put(matrix.toarray())
+
+
+_imported = functools.cache(importlib.import_module)

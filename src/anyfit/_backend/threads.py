@@ -1,0 +1,100 @@
+"""Sharing the host's cores between our own threads and those of BLAS."""
+
+import contextvars
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_inside_fold = contextvars.ContextVar("inside_fold", default=False)
+
+
+class _Cores:
+    """Holds BLAS to one thread while any caller's workers run, and restores it after the last."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.borrowers = 0
+        self.lent = 1
+        self.limiter: Any = None
+
+    @functools.cached_property
+    def blas(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    def count(self) -> int:
+        """As many as BLAS may use, so that OMP_NUM_THREADS and joblib's limits hold for us too."""
+        with self.lock:
+            return self.lent if self.borrowers else self._blas_threads()
+
+    def _blas_threads(self) -> int:
+        counts = (library.num_threads for library in self.blas.lib_controllers)
+        return min(counts, default=os.cpu_count() or 1)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        with self.lock:
+            if not self.borrowers:
+                self.lent = self._blas_threads()
+                self.limiter = self.blas.limit(limits=1)
+            self.borrowers += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.borrowers -= 1
+                if not self.borrowers:
+                    self.limiter.restore_original_limits()
+
+    def renew_lock(self) -> None:
+        self.lock = threading.Lock()
+
+
+CORES = _Cores()
+if os.name == "posix":
+    # A forked child inherits the lock but not the thread that holds it.
+    os.register_at_fork(after_in_child=CORES.renew_lock)
+
+
+def n_workers() -> int:
+    return 1 if _inside_fold.get() else CORES.count()
+
+
+def fold(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    merge: Callable[[Result, Result], Result],
+    workers: int,
+) -> Result:
+    """Each thread merges one run of the items; an error or Ctrl-C stops all after their item."""
+    failed = threading.Event()
+
+    def run(share: int) -> Result:
+        _inside_fold.set(True)
+        start, stop = (len(items) * edge // workers for edge in (share, share + 1))
+        try:
+            result = function(items[start])
+            for item in items[start + 1 : stop]:
+                if failed.is_set():
+                    break
+                result = merge(result, function(item))
+        except BaseException:
+            failed.set()
+            raise
+        return result
+
+    with CORES.borrowed(), ThreadPoolExecutor(workers - 1) as pool:
+        try:
+            rest = [pool.submit(contextvars.copy_context().run, run, i) for i in range(1, workers)]
+            results = [contextvars.copy_context().run(run, 0), *(job.result() for job in rest)]
+        finally:
+            failed.set()
+    return functools.reduce(merge, results)

@@ -1,0 +1,113 @@
+"""What every classifier does with its labels and its scores."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from anyfit._backend import Array, DType, to_host
+from anyfit._base.model import Model, require_target
+from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
+from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.targets import require_rows, weigh_classes
+from anyfit.metrics import accuracy_score
+
+
+class Classifier(ClassifierMixin, Model):
+    """`_fit` sees y as codes 0, 1, 2, ..., and `_scores` ranks the classes for a block of rows."""
+
+    _labels: Labels
+    #: The name of the float type that the model was fitted in.
+    _precision: str
+
+    def _scores(self, block: Block) -> Array:
+        """A row for each class and a column for each row of the block. The highest wins."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X and their labels y, in the library and on the device of X."""
+        return self._train(X, y, sample_weight)
+
+    def predict(self, X: Any) -> Array:
+        """The predicted labels, in the kind of array that X is. A tie goes to the first class."""
+        with self._query(X) as (rows, home):
+            xp = rows.space.xp
+            codes = self._from_scores(rows, lambda scores: xp.argmax(scores, axis=0))
+            return self._labels.decode(codes, home)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of the predictions for X against y."""
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
+    def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
+        return rows.answer(lambda block: finish(self._scores(block)), 2 * len(self._labels))
+
+    def _answer_dtype(self, rows: Rows) -> DType:
+        return rows.space.xp.float64 if self._precision == "float64" else rows.dtype
+
+    def _by_class(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """A function of the scores, as an answer with a row for each row of X."""
+        with self._query(X) as (rows, home):
+            space, dtype = rows.space, self._answer_dtype(rows)
+            return home.put(self._from_scores(rows, lambda z: space.cast(finish(z), dtype).T))
+
+    def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
+        require_target(y, self)
+        values = read_labels(y)
+        require_rows(values, rows.n_rows, "y")
+        weight = None if rows.weight is None else to_host(rows.weight)
+        named = options.get("classes")
+        named = None if named is None else distinct(read_labels(named, "classes"))[0]
+        if named is None and not self._fitted_names:
+            classes, codes = distinct(values)
+            if (class_weight := getattr(self, "class_weight", None)) is not None:
+                weight = weigh_classes(class_weight, classes, codes, weight)
+            if weight is not None:
+                # A class with no weight has no rows, so it is no class.
+                present = np.bincount(codes, weight, len(classes)) > 0
+                classes, codes = classes[present], (np.cumsum(present) - 1)[codes]
+            self._set_classes(classes, rows)
+        else:
+            if not self._fitted_names:
+                self._set_classes(named, rows)
+            elif named is not None and named.tolist() != self._labels.classes.tolist():
+                raise ValueError("classes differs from the first call's. Use fit to start again.")
+            codes = self._labels.encode(values)
+        put = rows.space.put
+        return replace(rows, y=put(codes), weight=None if weight is None else put(weight))
+
+    def _set_classes(self, classes: Array, rows: Rows) -> None:
+        require_classes(classes, rows.n_rows)
+        self._labels = Labels(classes)
+        self._precision = "float64" if rows.dtype == rows.space.xp.float64 else "float32"
+
+    @property
+    def classes_(self) -> Array:
+        """The sorted labels: on the model's device, or in NumPy where it cannot hold them."""
+        self._require_fitted()
+        with self._space.active():
+            return self._labels.held_in(self._home)
+
+
+class ProbabilisticClassifier(Classifier):
+    """A classifier whose scores are log probabilities, up to a constant for each row."""
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`, with shape (n_samples, n_classes)."""
+        return self._by_class(X, self._softmax)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, which stays finite where that underflows."""
+        return self._by_class(X, self._log_softmax)
+
+    def _softmax(self, scores: Array) -> Array:
+        xp = self._space.xp
+        odds = xp.exp(scores - xp.max(scores, axis=0))
+        return odds / xp.sum(odds, axis=0)
+
+    def _log_softmax(self, scores: Array) -> Array:
+        xp = self._space.xp
+        shifted = scores - xp.max(scores, axis=0)
+        return shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))

@@ -1,0 +1,108 @@
+"""Fitting a linear objective as the textbook keywords ask: by a fixed step, or by our choice."""
+
+from dataclasses import replace
+
+from anyfit._backend import Array
+from anyfit._base.linear import origin_for
+from anyfit._base.model import Model
+from anyfit._solvers.descent import descend
+from anyfit._solvers.moments import column_moments
+from anyfit._solvers.objective import LinearObjective
+from anyfit._solvers.preconditioner import Preconditioner
+from anyfit._solvers.quasi_newton import minimise
+from anyfit._solvers.stopping import Solution, Stopping
+
+# Up to this many values, float64 costs no time worth saving.
+_SMALL_DATA = 200_000
+
+
+class IterativeModel(Model):
+    """A model with `tol`, `max_iter`, `n_iterations` and `verbose`."""
+
+    tol: float
+    max_iter: int
+    n_iterations: int | None
+    verbose: bool
+
+    def _stopping(self) -> Stopping:
+        name = type(self).__name__
+        return Stopping(name, self.max_iter, float(self.tol), self.n_iterations, bool(self.verbose))
+
+    def _record(self, solution: Solution, unit: float = 1.0) -> None:
+        solution.warn(type(self).__name__)
+        self.loss_history = [unit * value for value in solution.history]
+        self.n_iter_ = len(solution.history)
+
+
+def well_posed(
+    objective: LinearObjective, phase: float = 0.5
+) -> tuple[LinearObjective, Preconditioner, Array | None]:
+    """The objective on rows that lose no digits, its preconditioner, and the rows' new origin."""
+    rows = objective.rows
+    moments = column_moments(rows)
+    mean, variance = moments.mean[0, :], moments.variance[0, :]
+    origin = origin_for(rows, mean, variance)
+    movable = objective.fit_intercept and not rows.is_sparse
+    small = rows.n_rows * rows.n_columns <= _SMALL_DATA
+    if small or rows.is_sparse or (origin is not None and not movable):
+        rows = rows.wide()
+    if origin is not None and movable:
+        rows, mean = rows.converted(lambda X: X - origin), mean - origin
+    else:
+        origin = None
+    if rows.weight is not None:
+        # Weights in any unit, with a mean of one, are safe in float32.
+        rows = replace(rows, weight=rows.weight * (rows.n_rows / rows.total_weight))
+    objective = replace(objective, rows=rows.settled())
+    return objective, Preconditioner(objective, mean, variance, phase), origin
+
+
+def solve_freely(
+    objective: LinearObjective, stopping: Stopping, intercepts: Array, phase: float = 0.5
+) -> tuple[Solution, Array | None]:
+    """Minimise from zero weights and the given intercepts. Also gives the solution's origin."""
+    objective, preconditioner, origin = well_posed(objective, phase)
+    start = objective.zeros()
+    if objective.fit_intercept:
+        start[:, -1] = intercepts
+    return minimise(objective, preconditioner, start, stopping), origin
+
+
+class NewtonGap:
+    """How far an objective on the data as given is above its optimum, by a Newton step."""
+
+    def __init__(self, objective: LinearObjective, phase: float = 0.5) -> None:
+        self.objective, self.phase = objective, phase
+        self.preconditioner: Preconditioner | None = None
+        self.inverse: Array = None
+
+    def __call__(self, params: Array, gradient: Array) -> float:
+        if self.preconditioner is None:
+            moments = column_moments(self.objective.rows)
+            mean, variance = moments.mean[0, :], moments.variance[0, :]
+            self.preconditioner = Preconditioner(self.objective, mean, variance, self.phase)
+        if self.inverse is None or not self.objective.loss.quadratic:
+            self.inverse = self.preconditioner.at(params)
+        return float(self.objective.space.xp.sum(gradient * self.inverse(gradient))) / 2
+
+
+def descend_fixed(
+    objective: LinearObjective,
+    learning_rate: float,
+    stopping: Stopping,
+    *,
+    evaluate: Array = None,
+    floor: float = 0.0,
+    phase: float = 0.5,
+) -> Solution:
+    """Full-batch steps of one size, from zero. `evaluate` is a quicker form of the objective."""
+    rows = objective.rows
+    objective = replace(objective, rows=rows.wide() if rows.is_sparse else rows)
+    return descend(
+        evaluate or replace(objective, rows=objective.rows.settled()),
+        lambda params, _, gradient: params - learning_rate * gradient,
+        NewtonGap(objective, phase),
+        objective.zeros(),
+        stopping,
+        floor=floor,
+    )

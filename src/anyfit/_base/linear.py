@@ -1,0 +1,109 @@
+"""What every linear model shares: `coef_`, `intercept_`, and predictions that survive offsets."""
+
+from typing import Any
+
+from anyfit._backend import Array, DType, Sparse
+from anyfit._base.classifier import Classifier
+from anyfit._base.model import Model
+from anyfit._base.regressor import Regressor
+from anyfit._inputs.rows import Block, Rows, require_in_range
+
+
+def origin_for(rows: Rows, mean: Array, variance: Array) -> Array | None:
+    """A point to subtract from the rows, if they lie so far out that a product would lose digits."""
+    space, xp = rows.space, rows.space.xp
+    far = 8.0 if rows.dtype == xp.float32 else 1e3
+    if bool(xp.any(xp.abs(mean) > far * xp.sqrt(variance))):
+        return space.cast(mean, rows.dtype)
+    return None
+
+
+class LinearModel(Model):
+    """z = coef_ @ x + intercept_, computed about `_origin` where the data lie far from zero."""
+
+    coef_: Array
+    intercept_: Array
+    _origin: Array | None
+    #: What rounding took from `intercept_`.
+    _intercept_error: Array
+
+    @property
+    def weights(self) -> Array:
+        """A copy of `coef_`: (n_features,) for one output, else (n_features, n_outputs)."""
+        W = self._matrix()
+        with self._space.active():
+            return self._home.put(self._space.copy(W[0, :] if W.shape[0] == 1 else W.T))
+
+    @property
+    def bias(self) -> Any:
+        """A copy of `intercept_`: a float for one output, else a vector."""
+        self._require_fitted()
+        space = self._space
+        with space.active():
+            b = space.xp.reshape(space.put(self.intercept_), (-1,))
+            return float(b[0]) if b.shape[0] == 1 else self._home.put(space.copy(b))
+
+    def _matrix(self) -> Array:
+        self._require_fitted()
+        W = self._space.put(self.coef_)
+        return W[None, :] if W.ndim == 1 else W
+
+    def _set_plane(
+        self, rows: Rows, W: Array, level: Array, origin: Array | None, answers: DType
+    ) -> None:
+        """Store z = W (x - origin) + level, from float64, with a row of W for each output."""
+        space = rows.space
+        self.coef_ = require_in_range(space, space.copy(space.cast(W, rows.dtype)))
+        if origin is not None:
+            level = level - space.wide(self.coef_) @ space.wide(origin)
+        self.intercept_ = require_in_range(space, space.copy(space.cast(level, answers)))
+        self._intercept_error = level - self.intercept_
+        self._origin = origin
+
+    def _plane(self, block: Block) -> Array:
+        """z for a block: a row for each output, in the wider precision of model and query."""
+        space, W, X = block.space, self._matrix(), block.X
+        intercept = space.put(self.intercept_)
+        level = intercept + self._intercept_error
+        if X.dtype != W.dtype:
+            X = X if isinstance(X, Sparse) else space.wide(X)
+        if self._origin is not None and not isinstance(X, Sparse):
+            X = X - self._origin
+            level = level + space.wide(W) @ space.wide(self._origin)
+        level = space.cast(level, self._promoted(X.dtype, intercept))
+        return require_in_range(space, block._replace(X=X).times(W) + level[:, None])
+
+
+class LinearRegressor(LinearModel, Regressor):
+    def _set_regression(
+        self, rows: Rows, W: Array, x_mean: Array, y_mean: Array, variance: Array
+    ) -> None:
+        """Store the plane with slopes W through the point (x_mean, y_mean)."""
+        origin = origin_for(rows, x_mean, variance)
+        level = y_mean - W @ (x_mean if origin is None else x_mean - origin)
+        self._set_fitted_plane(rows, W, level, origin)
+
+    def _set_fitted_plane(self, rows: Rows, W: Array, level: Array, origin: Array | None) -> None:
+        self._set_plane(rows, W, level, origin, self._promoted(rows.dtype, rows.y))
+        if not self._target_shape:
+            self.coef_, self.intercept_ = self.coef_[0, :], self.intercept_[0]
+
+    def _predict(self, rows: Rows) -> Array:
+        space = rows.space
+        dtype = self._promoted(rows.dtype, space.put(self.intercept_))
+        n_targets = self._intercept_error.shape[0]
+        return rows.answer(lambda block: space.cast(self._plane(block), dtype).T, n_targets)
+
+
+class LinearClassifier(LinearModel, Classifier):
+    """With one output, the second class wins where z > 0."""
+
+    def decision_function(self, X: Any) -> Array:
+        """The score of each class; for two classes, the second's less the first's."""
+        if self.__sklearn_is_fitted__() and len(self._labels) == 2:
+            return self._by_class(X, lambda z: z[1:, :] - z[:1, :])[:, 0]
+        return self._by_class(X, lambda z: z)
+
+    def _scores(self, block: Block) -> Array:
+        z, xp = self._plane(block), block.space.xp
+        return xp.concat([xp.zeros_like(z), z]) if z.shape[0] == 1 else z

@@ -1,0 +1,189 @@
+"""The life of a model: checked parameters, an all-or-nothing fit, and queries of any kind."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from anyfit._backend import Array, Space, Sparse, space_named
+from anyfit._base import rules
+from anyfit._base.moving import is_numeric, moved
+from anyfit._inputs.arrays import Numbers
+from anyfit._inputs.features import as_rows, read_features
+from anyfit._inputs.rows import Rows
+from anyfit._inputs.targets import read_weights
+
+
+class Model(BaseEstimator):
+    """A subclass gives its parameters, `_fit(rows)`, and a function of a block of query rows.
+
+    Private state lives in `_space`, where the arithmetic is done. Public arrays, whose names end
+    in an underscore, are moved to `_home`, where the user keeps `X`.
+    """
+
+    #: Rules for the parameters that `rules.SHARED` lacks or that differ from it.
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {}
+    _accepts_sparse: ClassVar[bool] = False
+
+    _home: Space
+    _columns: tuple[Any, ...] | None
+    _fitted_names: tuple[str, ...] = ()
+    n_features_in_: int
+
+    def _fit(self, rows: Rows) -> None:
+        """Set the fitted attributes."""
+        raise NotImplementedError
+
+    def _partial_fit(self, rows: Rows) -> None:
+        """Update the fitted attributes, if any, by replacing them: the old model shares them."""
+        self._fit(rows)
+
+    def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
+        """The rows with their targets, for a model that has any."""
+        return rows
+
+    @property
+    def _space(self) -> Space:
+        return self._home.worker
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self._fitted_names)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._accepts_sparse
+        return tags
+
+    def to(self, library: str, device: Any = None) -> Self:
+        """A copy of the fitted model in another library or on another device.
+
+        Parameters
+        ----------
+        library : {"numpy", "torch", "cupy"}
+        device : optional
+            Such as "cuda:0". By default the CPU for PyTorch, and the current GPU for CuPy.
+        """
+        self._require_fitted()
+        home = space_named(library, device)
+        twin = self._twin()
+        with home.worker.active():
+            for name in self._fitted_names:
+                setattr(twin, name, moved(getattr(self, name), home.worker))
+            twin._home = home
+            twin._publish()
+        return twin
+
+    # Fitting
+
+    def _train(
+        self, X: Any, y: Any, sample_weight: Any = None, *, partial: bool = False, **options: Any
+    ) -> Self:
+        """Fit a twin and adopt its state in one step, so that a failure changes nothing."""
+        self._check_parameters()
+        resume = partial and self.__sklearn_is_fitted__()
+        features = self._read(X, fitted=resume)
+        draft = self._twin(without=() if resume else self._fitted_names)
+        unfitted = vars(self).keys() - set(self._fitted_names)
+        if not resume:
+            draft._describe(features)
+        space = draft._space
+        with space.active():
+            rows = as_rows(features, space)
+            rows = replace(rows, weight=read_weights(sample_weight, rows.n_rows, space))
+            rows = _without_weightless(draft._with_targets(rows, y, **options))
+            rows.require_finite()
+            (draft._partial_fit if partial else draft._fit)(rows)
+            draft._fitted_names = tuple({*vars(draft), "_fitted_names"} - unfitted)
+            draft._publish()
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _check_parameters(self) -> None:
+        for name, rule in self._parameter_rules():
+            rule.check(name, getattr(self, name))
+
+    @classmethod
+    @functools.cache
+    def _parameter_rules(cls) -> list[tuple[str, rules.Rule]]:
+        known = {**rules.SHARED, **cls._rules}
+        # A user's subclass may add parameters, or fix some of ours.
+        return [(name, known[name]) for name in cls._get_param_names() if name in known]
+
+    def _twin(self, without: tuple[str, ...] = ()) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update({k: v for k, v in vars(self).items() if k not in without})
+        return twin
+
+    def _describe(self, features: Numbers) -> None:
+        self._home, self._columns = features.home, features.columns
+        self.n_features_in_ = features.values.shape[1]
+        if features.columns and all(isinstance(name, str) for name in features.columns):
+            self.feature_names_in_ = np.array(features.columns, dtype=object)
+
+    def _publish(self) -> None:
+        """Put the public arrays where the user keeps theirs."""
+        for name in self._fitted_names:
+            if name.endswith("_") and is_numeric(value := getattr(self, name)):
+                setattr(self, name, self._home.put(value))
+
+    # Queries
+
+    def _require_fitted(self) -> None:
+        if not self._fitted_names:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _read(self, X: Any, *, fitted: bool) -> Numbers:
+        name = type(self).__name__
+        features = read_features(X, self._columns if fitted else None)
+        if isinstance(features.values, Sparse) and not self._accepts_sparse:
+            raise TypeError(f"X is sparse, and {name} needs dense data. Make X dense first.")
+        if fitted and (width := features.values.shape[1]) != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {name} is expecting {self.n_features_in_} features "
+                "as input."
+            )
+        return features
+
+    @contextmanager
+    def _query(self, X: Any) -> Iterator[tuple[Rows, Space]]:
+        """The query's rows in the model's space, and the space in which to answer."""
+        self._require_fitted()
+        features = self._read(X, fitted=True)
+        with self._space.active():
+            yield as_rows(features, self._space), features.home
+
+    def _promoted(self, dtype: Any, array: Array) -> Any:
+        """The wider of a dtype and an array's."""
+        return dtype if dtype == array.dtype else self._space.xp.float64
+
+
+def _without_weightless(rows: Rows) -> Rows:
+    xp = rows.space.xp
+    if rows.weight is None or float(xp.min(rows.weight)) > 0:
+        return rows
+    return rows.take(xp.nonzero(rows.weight > 0)[0])
+
+
+def require_target(y: Any, model: Model) -> None:
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None."
+        )
+
+
+def generator(random_state: Any, stream: int = 0) -> np.random.Generator:
+    """A host generator, so that draws are the same on every backend.
+
+    An integer seed gives other draws for each `stream`. A generator moves on by itself.
+    """
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    elif stream and isinstance(random_state, Integral):
+        random_state = [random_state, stream]
+    return np.random.default_rng(random_state)

@@ -1,0 +1,129 @@
+"""Reading any container of numbers as an array."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anyfit._backend import (
+    HOST,
+    Array,
+    DType,
+    Space,
+    Sparse,
+    as_sparse,
+    dtype_name,
+    is_array,
+    space_of,
+)
+from anyfit._inputs import tables
+
+EPSILON_64 = 2.0**-52
+_EPSILON = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+_FITS_FLOAT32 = {"bool", "int8", "uint8", "int16", "uint16", *_EPSILON}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """An array, with what is known of the container that it came from."""
+
+    values: Array | Sparse
+    #: Where the user keeps it, and so where answers go.
+    home: Space
+    #: Whether it is computed in float32.
+    narrow: bool
+    #: The relative rounding of its values: one number, or one for each column of a frame.
+    rounding: Any = EPSILON_64
+    #: A frame's column names.
+    columns: tuple[Any, ...] | None = None
+
+    def dtype_in(self, space: Space) -> DType:
+        return space.xp.float32 if self.narrow else space.xp.float64
+
+
+def read_numbers(data: Any, argument: str) -> Numbers:
+    """An array, sparse matrix, frame, series or nested list of real numbers, of any shape."""
+    if type(data) is not np.ndarray:
+        if (sparse := as_sparse(data)) is not None:
+            return _described(sparse, sparse.space, argument)
+        if not is_array(data) and (frame := tables.as_frame(data)) is not None:
+            values, names = tables.frame_values(frame, argument)
+            rounding = np.array([_EPSILON.get(name, EPSILON_64) for name in names])
+            if tables.is_series(data):
+                return Numbers(values[:, 0], HOST, values.dtype == np.float32)
+            return Numbers(values, HOST, values.dtype == np.float32, rounding, tuple(frame.columns))
+    if not is_array(data) or space_of(data) is HOST:
+        data = _host_numbers(data, argument)
+    return _described(data, space_of(data), argument)
+
+
+def _described(values: Array | Sparse, home: Space, argument: str) -> Numbers:
+    name = dtype_name(values)
+    if name.startswith("complex"):
+        raise ValueError(f"Complex data not supported: pass the real or absolute {argument}.")
+    return Numbers(values, home, name in _FITS_FLOAT32, _EPSILON.get(name, EPSILON_64))
+
+
+def _host_numbers(data: Any, argument: str) -> Array:
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        raise ValueError(f"{argument} has masked (missing) values. Fill them or drop those rows.")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"The rows of {argument} are not all of one length.") from error
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{argument} holds dates or durations. Convert them to numbers first.")
+    if array.dtype.kind in "biufc" or array.dtype.name == "bfloat16":
+        return array.astype(np.float64) if array.dtype == np.longdouble else array
+    if array.ndim == 0:
+        raise TypeError(f"{argument} must be an array, a frame or a list, not {data!r:.60}.")
+    # Read again as objects: one text in a list has turned every number into text.
+    cells = np.asarray(data, dtype=object)
+    if cells.ndim != 2:
+        return tables.object_values(cells, argument)
+    numbers = np.empty(cells.shape)
+    for j in range(cells.shape[1]):
+        numbers[:, j] = tables.object_values(cells[:, j], f"Column {j} of {argument}")
+    return numbers
+
+
+def all_finite(space: Space, X: Array) -> bool:
+    if "float" not in dtype_name(X):
+        return True
+    xp = space.xp
+    return bool(xp.isfinite(space.probe_finite(X))) or bool(xp.all(xp.isfinite(X)))
+
+
+def require_finite(
+    space: Space, X: Array | Sparse, argument: str, columns: tuple[Any, ...] | None = None
+) -> None:
+    values = X.values if isinstance(X, Sparse) else X
+    if all_finite(space, values):
+        return
+    xp = space.xp
+    position = tuple(int(axis[0]) for axis in xp.nonzero(~xp.isfinite(values)))
+    fault = "NaN (a missing value)" if bool(xp.isnan(values[position])) else "infinity"
+    if isinstance(X, Sparse):
+        place = f"column {int(X.columns[position])}"
+    elif len(position) == 2:
+        place = f"column {columns[position[1]]!r}" if columns else f"column {position[1]}"
+    else:
+        place = f"row {position[0]}"
+    raise ValueError(f"{argument} contains {fault} in {place}. Fill it in or drop those rows.")
+
+
+def read_floats(data: Any, argument: str, space: Space) -> Array:
+    """Finite numbers as a dense array of `space`, in float32 or float64 by their own dtype."""
+    numbers = read_numbers(data, argument)
+    if isinstance(numbers.values, Sparse):
+        values = numbers.values.widened_in(space).dense()
+    else:
+        values = space.put(numbers.values)
+    values = space.cast(values, numbers.dtype_in(space))
+    require_finite(space, space.xp.reshape(values, (1,)) if values.ndim == 0 else values, argument)
+    return values
+
+
+def read_host_floats(data: Any, argument: str) -> Array:
+    """A parameter that is a number or a small array, in float64 on the host."""
+    return read_floats(data, argument, HOST).astype(np.float64)

@@ -1,0 +1,35 @@
+"""The matrix X of a fit or a query."""
+
+from typing import Any
+
+from anyfit._backend import Space, Sparse
+from anyfit._inputs.arrays import Numbers, read_numbers
+from anyfit._inputs.rows import Rows
+from anyfit._inputs.tables import in_fitted_order
+
+
+def read_features(X: Any, fitted_columns: tuple[Any, ...] | None = None) -> Numbers:
+    features = read_numbers(in_fitted_order(X, fitted_columns), "X")
+    shape = tuple(features.values.shape)
+    if len(shape) != 2:
+        remedy = (
+            "X.reshape(len(X), -1) to flatten each row"
+            if len(shape) > 2
+            else "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row"
+        )
+        raise ValueError(
+            f"X must have two dimensions, rows by columns, but its shape is {shape}. "
+            f"Reshape your data with {remedy}."
+        )
+    for size, unit in zip(shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+    return features
+
+
+def as_rows(features: Numbers, space: Space) -> Rows:
+    """The features in the space that will compute on them."""
+    X = features.values
+    X = X.widened_in(space) if isinstance(X, Sparse) else space.put(X)
+    dtype = features.dtype_in(space)
+    return Rows(space, X, dtype, X.shape[1], rounding=features.rounding, columns=features.columns)

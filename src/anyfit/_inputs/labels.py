@@ -1,0 +1,149 @@
+"""Class labels: encoded as 0, 1, 2, ... on the host, and given back exactly as they came."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from anyfit._backend import HOST, Array, Space, as_sparse, is_array, to_host
+from anyfit._inputs import tables
+
+# Fractions with more distinct values than this are measurements, not the names of classes.
+_MOST_FRACTIONAL_CLASSES = 20
+
+
+class Labels:
+    """The sorted classes of a model. They stay on the host, which can hold any label."""
+
+    def __init__(self, classes: Array) -> None:
+        self.classes = classes
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def encode(self, values: Array) -> Array:
+        found, codes = distinct(values)
+        position = {label: code for code, label in enumerate(self.classes.tolist())}
+        if unknown := [label for label in found.tolist() if label not in position]:
+            raise ValueError(
+                f"y has the labels {unknown[:10]}, which are not among the model's classes. "
+                "Pass every label as `classes` in the first call of partial_fit."
+            )
+        return np.array([position[label] for label in found.tolist()], dtype=np.int64)[codes]
+
+    def decode(self, codes: Array, home: Space) -> Array:
+        """The labels of the codes, in `home` if it can hold them and in NumPy if not."""
+        if not home.holds(self.classes):
+            home = HOST
+        space = home.worker
+        return home.put(space.take_rows(space.put(self.classes), space.put(codes)))
+
+    def held_in(self, home: Space) -> Array:
+        return self.decode(np.arange(len(self)), home)
+
+
+def read_labels(y: Any, argument: str = "y") -> Array:
+    """A NumPy vector of labels with none missing."""
+    values = _host_labels(y, argument)
+    if values.ndim == 2 and values.shape[1] == 1:
+        warnings.warn(
+            f"A column-vector y was passed when a 1d array was expected. {argument} is read as one "
+            "label a row.",
+            DataConversionWarning,
+            stacklevel=2,
+        )
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(
+            f"{argument} must hold one label for each row, but its shape is {values.shape}. "
+            "For one-hot labels, pass their argmax."
+        )
+    if values.dtype == object:
+        values = _typed(values, argument)
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: the labels in {argument} must be sortable.")
+    if values.dtype.kind in "fmM" and not np.isfinite(values).all():
+        raise _missing(argument)
+    return values
+
+
+def _missing(argument: str) -> ValueError:
+    return ValueError(f"{argument} contains NaN, infinity or a missing label. Drop those rows.")
+
+
+def _host_labels(y: Any, argument: str) -> Array:
+    if as_sparse(y) is not None:
+        raise TypeError(f"{argument} is sparse. Pass a dense vector with one label for each row.")
+    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+        raise _missing(argument)
+    if is_array(y):
+        return np.asarray(to_host(y))
+    if (frame := tables.as_frame(y)) is None:
+        # A list is read as objects, or NumPy would round huge integers and turn numbers to text.
+        values = np.asarray(y, dtype=None if hasattr(y, "__array__") else object)
+        if values.dtype == object and values.size and is_array(values.flat[0]):
+            return np.asarray([to_host(label) if is_array(label) else label for label in y])
+        return values
+    columns = [frame.get_column(name) for name in frame.columns]
+    if any(column.null_count() for column in columns):
+        raise _missing(argument)
+    return columns[0].to_numpy() if tables.is_series(y) else frame.to_numpy()
+
+
+def _is_missing(label: Any) -> bool:
+    # NaN is unequal to itself, and pandas' NA answers neither True nor False.
+    same = label == label
+    return label is None or not (same is True or same is np.True_)
+
+
+def _typed(values: Array, argument: str) -> Array:
+    """Python objects as an array of numbers, where that changes no value."""
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        return values
+    if any(map(_is_missing, values)):
+        raise _missing(argument)
+    if all(issubclass(kind, Real | np.bool_) for kind in kinds):
+        numbers = np.array(values.tolist())
+        rounded = numbers.dtype.kind == "f" and all(issubclass(kind, Integral) for kind in kinds)
+        return values if rounded else numbers
+    return values
+
+
+def distinct(values: Array) -> tuple[Array, Array]:
+    """The sorted distinct labels, and each row's position among them."""
+    if values.dtype == object:
+        cells = values.tolist()
+        try:
+            found = sorted(set(cells))
+        except TypeError as error:
+            raise ValueError(f"The labels must be of one sortable type, but {error}.") from error
+        position = {label: code for code, label in enumerate(found)}
+        codes = np.fromiter(map(position.__getitem__, cells), np.int64, len(cells))
+        return np.fromiter(found, object, len(found)), codes
+    if values.dtype.kind in "bi" and len(values):
+        # Counting is ten times faster than sorting.
+        lowest = int(values.min())
+        if int(values.max()) - lowest <= len(values):
+            offsets = values.astype(np.int64) - lowest
+            present = np.bincount(offsets) > 0
+            classes = (np.flatnonzero(present) + lowest).astype(values.dtype)
+            return classes, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    classes = np.unique(values)
+    return classes, np.searchsorted(classes, values).astype(np.int64, copy=False)
+
+
+def require_classes(classes: Array, n_rows: int) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has one class only, {classes.tolist()}, among the rows with a positive weight. "
+            "A classifier needs at least two."
+        )
+    fractional = classes.dtype.kind == "f" and np.any(classes != np.round(classes))
+    if fractional and len(classes) > min(_MOST_FRACTIONAL_CLASSES, max(2, n_rows // 2)):
+        raise ValueError(
+            f"Unknown label type: y looks continuous, with {len(classes)} distinct values. "
+            "Use a regressor, or pass the classes as integers or text."
+        )

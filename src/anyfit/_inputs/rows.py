@@ -1,0 +1,218 @@
+"""The rows of a data set, read a block at a time.
+
+Models see data only through `Rows.reduce` and `Rows.map`. That bounds their memory, spreads them
+over the host's cores, and keeps every statistic in a form that merges.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from anyfit._backend import Array, DType, Space, Sparse
+from anyfit._inputs.arrays import EPSILON_64, all_finite, require_finite
+
+Result = TypeVar("Result")
+
+
+class Block(NamedTuple):
+    """Some rows, with X as floats."""
+
+    space: Space
+    X: Array | Sparse
+    y: Array
+    weight: Array | None
+
+    def times(self, W: Array) -> Array:
+        """`W @ X.T`: a row for each row of W, and a column for each row of the block."""
+        X, W = self.X, self.space.cast(W, self.X.dtype)
+        return X.times_rows(W) if isinstance(X, Sparse) else self.space.times_rows(W, X)
+
+    def combine(self, R: Array) -> Array:
+        """`R @ X`, in float64."""
+        X, R = self.X, self.space.cast(R, self.X.dtype)
+        sums = X.combine_rows(R) if isinstance(X, Sparse) else self.space.combine_rows(R, X)
+        return self.space.wide(sums)
+
+    def weighted(self, values: Array) -> Array:
+        """Values with a column for each row of the block, times the rows' weights."""
+        if self.weight is None:
+            return values
+        return values * self.space.cast(self.weight, values.dtype)
+
+    def with_values(self, function: Callable[[Array], Array]) -> "Block":
+        """Apply to X an elementwise function that keeps zero at zero."""
+        X = self.X
+        return self._replace(
+            X=X.with_values(function(X.values)) if isinstance(X, Sparse) else function(X)
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    space: Space
+    #: The user's own array, in its own dtype. It is never written to.
+    X: Array | Sparse
+    #: The float type in which blocks are given.
+    dtype: DType
+    #: The width of a block, which `convert` may change.
+    n_columns: int
+    #: Class codes, or a matrix with a column for each target.
+    y: Array = None
+    #: Positive float64 weights.
+    weight: Array | None = None
+    #: A function applied to each block of X as it is read.
+    convert: Callable[[Array], Array] | None = None
+    #: Whether the blocks of a sparse X are made dense.
+    densify: bool = False
+    #: The relative rounding of the values: one number, or a NumPy vector with one a column.
+    rounding: Any = EPSILON_64
+    columns: tuple[Any, ...] | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.X.shape[0]
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.X, Sparse) and not self.densify
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.n_rows if self.weight is None else self.space.xp.sum(self.weight))
+
+    def dense(self) -> "Rows":
+        return replace(self, densify=True) if self.is_sparse else self
+
+    def wide(self) -> "Rows":
+        """The same rows, read in float64."""
+        return replace(self, dtype=self.space.xp.float64)
+
+    def converted(self, convert: Callable[[Array], Array], n_columns: int | None = None) -> "Rows":
+        return replace(self.dense(), convert=convert, n_columns=n_columns or self.n_columns)
+
+    def take(self, rows: Array) -> "Rows":
+        X, take = self.X, self.space.take_rows
+        return replace(
+            self,
+            X=X.take_rows(rows) if isinstance(X, Sparse) else take(X, rows),
+            y=None if self.y is None else take(self.y, rows),
+            weight=None if self.weight is None else take(self.weight, rows),
+        )
+
+    def sample(self, size: int) -> "Rows":
+        """At most `size` rows, spread over the data at no fixed period."""
+        if self.n_rows <= size:
+            return self
+        golden_steps = np.arange(size) * ((5**0.5 - 1) / 2) % 1
+        positions = (np.arange(size) + golden_steps) * (self.n_rows / size)
+        return self.take(self.space.put(positions.astype(np.int64)))
+
+    def settled(self) -> "Rows":
+        """The same rows with any conversion done once, for a solver that makes many passes."""
+        if isinstance(self.X, Sparse) or (self.convert is None and self.X.dtype == self.dtype):
+            return self
+        return replace(self, X=self.map(lambda block: block.X), convert=None)
+
+    # Blocks
+
+    def block(self, span: slice | None = None) -> Block:
+        """The rows of a span, or all of them."""
+        span = span or slice(0, self.n_rows)
+        X = self.X
+        if isinstance(X, Sparse):
+            X = X.row_span(span.start, span.stop)
+            X = X.dense() if self.densify else X
+        else:
+            X = self.space.cast(X[span, :], self.dtype)
+        return Block(
+            self.space,
+            X if self.convert is None else self.convert(X),
+            None if self.y is None else self.y[span, ...],
+            None if self.weight is None else self.weight[span],
+        )
+
+    def block_height(self, extra_columns: int = 0, at_least: int = 1) -> int:
+        """Rows to a block, for work that keeps `extra_columns` more values a row beside X."""
+        space = self.space
+        row_bytes = 4 * (extra_columns + (0 if self.is_sparse else self.n_columns) + 4)
+        if self.n_rows * row_bytes <= 2**18:
+            return self.n_rows
+        most = space.tile_bytes() // (8 * row_bytes * space.n_workers())
+        if self.is_sparse:
+            return max(1, 4 * most)
+        return max(1, min(most, max(at_least, space.block_bytes() // row_bytes)))
+
+    def spans(self, height: int) -> list[slice]:
+        """Equal spans of at most `height` rows, as many for one worker as for another."""
+        n_rows = self.n_rows
+        count = -(-n_rows // height)
+        if count > 1:
+            count = min(n_rows, count + -count % self.space.n_workers())
+        return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+    def reduce(
+        self,
+        statistic: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+        height: int | None = None,
+    ) -> Result:
+        """Merge a statistic over all blocks."""
+        spans = self.spans(height or self.block_height())
+        return self.space.fold(lambda span: statistic(self.block(span)), spans, merge)
+
+    def map(self, function: Callable[[Block], Array], height: int | None = None) -> Array:
+        """Stack a function of each block, which gives one entry for each of its rows."""
+        spans = self.spans(height or self.block_height())
+        if len(spans) == 1:
+            return function(self.block(spans[0]))
+        first = function(self.block(slice(0, 1)))
+        out = self.space.empty((self.n_rows, *first.shape[1:]), first.dtype)
+
+        def fill(span: slice) -> int:
+            out[span, ...] = function(self.block(span))
+            return 0
+
+        self.space.fold(fill, spans)
+        return out
+
+    def answer(self, function: Callable[[Block], Array], extra_columns: int = 0) -> Array:
+        """`map` over a query, checking each block while it is in the cache anyway."""
+
+        def checked(block: Block) -> Array:
+            require_finite(self.space, block.X, "X", self.columns)
+            return function(block)
+
+        return self.map(checked, self.block_height(extra_columns, at_least=256))
+
+    def shuffled(self, order: Array, multiple: int = 1) -> Iterator[Block]:
+        """Dense blocks in a given order of rows; all but the last hold a multiple of `multiple`."""
+        rows, order = self.dense(), self.space.put(order)
+        height = max(1, rows.block_height(rows.n_columns) // multiple) * multiple
+        for start in range(0, self.n_rows, height):
+            yield rows.take(order[start : min(start + height, self.n_rows)]).block()
+
+    def require_finite(self) -> None:
+        def check(block: Block) -> int:
+            require_finite(self.space, block.X, "X", self.columns)
+            return 0
+
+        if isinstance(self.X, Sparse) or self.space.xp.isdtype(self.X.dtype, "real floating"):
+            self.reduce(check, height=4 * self.block_height())
+
+
+def require_in_range(space: Space, result: Array) -> Array:
+    """Pass on a result computed from finite input, unless it has overflowed."""
+    if not all_finite(space, result):
+        raise ValueError(
+            "The values are too large: the result overflows. Rescale the data, or use float64."
+        )
+    return result
+
+
+def add_parts(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Merge two tuples of sums."""
+    return tuple(a + b for a, b in zip(left, right, strict=True))

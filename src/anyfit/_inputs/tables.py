@@ -1,0 +1,92 @@
+"""pandas, polars and Arrow frames, through one code path."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.exceptions import DuplicateError
+
+from anyfit._backend import Array
+
+_NARROW = (nw.Float32, nw.Boolean, nw.Int8, nw.UInt8, nw.Int16, nw.UInt16)
+
+
+def is_series(data: Any) -> bool:
+    return nw.dependencies.is_into_series(data)
+
+
+def as_frame(data: Any) -> Any:
+    """A frame, or a series as a frame of one column; None for anything else."""
+    try:
+        table = nw.from_native(data, allow_series=True, pass_through=True)
+    except DuplicateError as error:
+        raise ValueError(f"Columns are matched by name, so rename the repeats. {error}") from error
+    if isinstance(table, nw.LazyFrame):
+        raise TypeError("A lazy frame has no values yet. Call .collect() on it first.")
+    if isinstance(table, nw.Series):
+        return table.alias("values").to_frame()
+    return table if isinstance(table, nw.DataFrame) else None
+
+
+def frame_values(frame: Any, argument: str) -> tuple[Array, list[str]]:
+    """A frame as one float matrix, with NaN for missing values, and each column's dtype name."""
+    schema = frame.schema
+    dtypes = list(schema.values())
+    names = [str(dtype).lower() for dtype in dtypes]
+    narrow = all(isinstance(dtype, _NARROW) or str(dtype) == "Float16" for dtype in dtypes)
+    target = np.float32 if narrow else np.float64
+    if len(set(names)) == 1 and (dtypes[0].is_float() or dtypes[0].is_integer()):
+        values = frame.to_numpy()
+        if values.dtype != object:
+            return values.astype(target, copy=False), names
+    values = np.empty(frame.shape, target, order="F")
+    for j, name in enumerate(schema):
+        values[:, j] = _column_values(frame.get_column(name), f"Column {name!r} of {argument}")
+    return values, names
+
+
+def _column_values(column: Any, subject: str) -> Array:
+    dtype = column.dtype
+    if dtype.is_temporal():
+        raise TypeError(f"{subject} holds dates or durations. Convert it to numbers first.")
+    if isinstance(dtype, nw.Categorical | nw.Enum):
+        raise TypeError(f"{subject} holds categories. Encode it as numbers first, one-hot say.")
+    if dtype.is_integer() and dtype in (nw.Int128, nw.UInt128):
+        column = column.cast(nw.Float64)
+    values = column.to_numpy()
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {subject} is complex.")
+    if values.dtype.kind in "biuf":
+        return values
+    return object_values(np.where(column.is_null().to_numpy(), None, values), subject)
+
+
+def object_values(cells: Array, subject: str) -> Array:
+    """Python objects as floats. Text is refused even where it spells a number: "007" may not."""
+    text = next((cell for cell in cells.flat if isinstance(cell, str | bytes)), None)
+    if text is not None:
+        raise ValueError(f"{subject} holds text, such as {text!r:.40}. Encode it as numbers first.")
+    try:
+        return cells.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{subject} holds something other than numbers: {error}") from error
+
+
+def in_fitted_order(data: Any, fitted: tuple[Any, ...] | None) -> Any:
+    """A frame with its columns in the order that the model was fitted on."""
+    if fitted is None or isinstance(data, np.ndarray) or is_series(data):
+        return data
+    frame = as_frame(data)
+    if frame is None or tuple(frame.columns) == fitted:
+        return data
+    position = {name: j for j, name in enumerate(frame.columns)}
+    missing = [name for name in fitted if name not in position]
+    known = set(fitted)
+    unseen = [name for name in position if name not in known]
+    if missing or unseen:
+        faults = [f"lacks {missing[:10]}"] * bool(missing) + [f"adds {unseen[:10]}"] * bool(unseen)
+        raise ValueError(
+            f"X must have the columns that the model was fitted on, but it {' and '.join(faults)}. "
+            "Rename or select the columns."
+        )
+    return frame[:, [position[name] for name in fitted]].to_native()

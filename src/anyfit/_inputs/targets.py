@@ -1,0 +1,66 @@
+"""Numeric targets and weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from anyfit._backend import Array, Space
+from anyfit._inputs.arrays import read_floats
+
+
+def require_rows(array: Array, n_rows: int, argument: str, reference: str = "X") -> None:
+    if array.shape[0] != n_rows:
+        raise ValueError(
+            f"{argument} has {array.shape[0]} rows and {reference} has {n_rows}. They must match."
+        )
+
+
+def read_targets(y: Any, space: Space, argument: str = "y") -> Array:
+    """A vector, or a matrix with a column for each target, in its own precision."""
+    targets = read_floats(y, argument, space)
+    if targets.ndim not in (1, 2) or 0 in targets.shape:
+        raise ValueError(
+            f"{argument} must be a vector or a matrix with a column for each target, "
+            f"but its shape is {tuple(targets.shape)}."
+        )
+    return targets
+
+
+def read_weights(sample_weight: Any, n_rows: int, space: Space) -> Array | None:
+    """A float64 weight for each row, or None where all count once."""
+    if sample_weight is None:
+        return None
+    xp = space.xp
+    weight = space.wide(read_floats(sample_weight, "sample_weight", space))
+    if weight.ndim == 0:
+        weight = space.full(n_rows, float(weight))
+    if tuple(weight.shape) not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"sample_weight must have one value for each of the {n_rows} rows, "
+            f"but its shape is {tuple(weight.shape)}."
+        )
+    if float(xp.min(weight)) < 0:
+        raise ValueError("sample_weight has a negative value. Use zero to leave a row out.")
+    if float(xp.max(weight)) == 0:
+        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
+    return xp.reshape(weight, (n_rows,))
+
+
+def weigh_classes(
+    class_weight: Mapping[Any, float] | str, classes: Array, codes: Array, weight: Array | None
+) -> Array:
+    """The rows' weights times their classes', on the host."""
+    if isinstance(class_weight, str):
+        totals = np.bincount(codes, weight, len(classes))
+        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    else:
+        labels = classes.tolist()
+        unknown = [label for label in class_weight if label not in labels]
+        # A fold may lack a class, so a spare key is a fault only where a class has none.
+        if unknown and any(label not in class_weight for label in labels):
+            raise ValueError(
+                f"class_weight names {unknown}, which y lacks. Its classes are {labels[:20]}."
+            )
+        factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    return factors[codes] if weight is None else factors[codes] * weight

@@ -1,0 +1,1 @@
+"""Statistics, losses and optimisers: arrays in, a result out."""

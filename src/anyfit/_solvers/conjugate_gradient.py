@@ -1,0 +1,47 @@
+"""Ridge regression on a sparse matrix, which is centred in the algebra and never in memory."""
+
+from anyfit._backend import Array
+from anyfit._inputs.rows import Block, Rows
+from anyfit._solvers.stopping import Solution, Stopping
+
+
+def sparse_ridge(
+    rows: Rows, centre: Array, squares: Array, alphas: Array, stopping: Stopping
+) -> Solution:
+    """Solve (X'X + alpha) w = X'y about `centre`, for all targets at once, a row of w for each.
+
+    `squares` is the diagonal of X'X. It preconditions the system and measures the residual, so
+    that columns in small units count as much as the others.
+    """
+    xp = rows.space.xp
+
+    def back(block: Block, values: Array) -> Array:
+        values = block.weighted(values)
+        return block.combine(values) - xp.sum(values, axis=1, keepdims=True) * centre
+
+    def normal(V: Array) -> Array:
+        shift = (V @ centre)[:, None]
+        return rows.reduce(lambda block: back(block, block.times(V) - shift)) + alphas * V
+
+    def dots(U: Array, V: Array) -> Array:
+        return xp.sum(U * V, axis=1, keepdims=True)
+
+    scaling = xp.where(squares > 0, 1 / (squares + alphas), 0.0)
+    residual = rows.reduce(lambda block: back(block, block.y.T))
+    W, direction = xp.zeros_like(residual), scaling * residual
+    size = dots(residual, direction)
+    goal = max(stopping.tol, 1e-15) ** 2 * size
+    history: list[float] = []
+    with stopping.steps() as steps:
+        for _ in steps:
+            history.append(float(xp.sum(size)))
+            active, image = size > goal, normal(direction)
+            length = xp.where(active, size / dots(direction, image), 0.0)
+            W += length * direction
+            residual -= length * image
+            scaled = scaling * residual
+            size, previous = dots(residual, scaled), size
+            if bool(xp.all(size <= goal)):
+                return Solution(W, history)
+            direction = scaled + xp.where(active, size / previous, 0.0) * direction
+    return Solution(W, history, stopping.out_of_steps("Raise max_iter or alpha"))

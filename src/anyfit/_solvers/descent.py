@@ -1,0 +1,95 @@
+"""The one loop of gradient descent, whether a step is a full batch or an epoch of mini-batches."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from anyfit._backend import Array
+from anyfit._solvers.objective import LinearObjective
+from anyfit._solvers.stopping import Solution, Stopping
+
+# Epochs without a gain after which mini-batch descent has reached the noise of its step.
+_PATIENCE = 5
+
+
+def descend(
+    evaluate: Callable[[Array], tuple[float, Array]],
+    advance: Callable[[Array, float, Array], Array],
+    gap: Callable[[Array, Array], float],
+    params: Array,
+    stopping: Stopping,
+    *,
+    floor: float = 0.0,
+    noisy: bool = False,
+) -> Solution:
+    """Repeat `params = advance(params, value, gradient)`.
+
+    A small step also makes small gains, so convergence is judged by `gap(params, gradient)`, an
+    estimate of the distance to the optimum, against `tol` times the objective plus `floor`.
+    `noisy` steps may raise the objective without diverging.
+    """
+    history: list[float] = []
+    value, gradient = evaluate(params)
+    initial = best = value
+    next_check = idle = 0
+    trouble = stopping.out_of_steps("Raise max_iter, or choose learning_rate anew (None does so)")
+    with stopping.steps() as steps:
+        for step in steps:
+            history.append(value)
+            params = advance(params, value, gradient)
+            value, gradient = evaluate(params)
+            if not value <= 1e6 * initial + floor:
+                break
+            if stopping.early:
+                allowed = stopping.tol * (value + floor)
+                idle = idle + 1 if best - value <= allowed else 0
+                if idle >= _PATIENCE and noisy:
+                    allowed = max(allowed, stopping.tol**0.5 * (value + floor))
+                if (idle or noisy) and step >= next_check:
+                    if gap(params, gradient) <= allowed:
+                        trouble = None
+                        break
+                    next_check = step + 1 + step // 8
+            if value < best:
+                best = value
+    if not value <= (4.0 if noisy else 1 + 1e-6) * initial + floor:
+        raise ValueError(
+            f"{stopping.name} diverged: its loss went from {initial:.3g} to {value:.3g}. Lower "
+            "learning_rate, scale the columns, or leave learning_rate=None."
+        )
+    if value > (4.0 if noisy else 1.01) * best + 1e-6 * initial:
+        trouble = "ended with its loss rising. Lower learning_rate, or leave it None."
+    return Solution(params, history, trouble)
+
+
+def run_epoch(
+    objective: LinearObjective,
+    params: Array,
+    batch_size: int,
+    rng: np.random.Generator | None,
+    move: Callable[[Array, int], Array],
+) -> Array:
+    """Visit every row once, in shuffled batches unless `rng` is None, in float64.
+
+    After each batch, `move(gradient, rows in the batch)` is subtracted from the parameters.
+    """
+    space, xp, rows = objective.space, objective.space.xp, objective.rows
+    order = np.arange(rows.n_rows) if rng is None else rng.permutation(rows.n_rows)
+    penalty = space.full(params.shape[1], objective.penalty)
+    penalty[-1] = 0.0
+    slope_of = objective.loss.slope
+    for block in rows.shuffled(order, batch_size):
+        height = block.X.shape[0]
+        ones = space.full((height, 1), float(objective.fit_intercept))
+        design, y = xp.concat([space.wide(block.X), ones], axis=1), block.y
+        # Each row's part in the mean of its batch.
+        sizes = np.minimum(batch_size, height - np.arange(height) // batch_size * batch_size)
+        shares = block.weighted(space.put(rows.n_rows / rows.total_weight / sizes))
+        shared = design * shares[:, None]
+        for start in range(0, height, batch_size):
+            batch = slice(start, min(start + batch_size, height))
+            gradient = slope_of(space, params @ design[batch, :].T, y[batch, ...]) @ shared[batch, :]
+            if objective.penalty:
+                gradient += penalty * params
+            params = params - move(gradient, batch.stop - start)
+    return params

@@ -1,0 +1,133 @@
+"""Solving a least-squares state, with or without a penalty."""
+
+import numpy as np
+import scipy.linalg
+
+from anyfit._backend import HOST, Array, Space, space_of, to_host
+from anyfit._solvers.factors import placed, plus_diagonal, trusted_factor
+from anyfit._solvers.summary import SMALL_PROBLEM, Summary, column_noise
+
+
+def solve(
+    summary: Summary,
+    fit_intercept: bool,
+    alphas: Array | None = None,
+    tikhonov: Array | None = None,
+) -> tuple[Array, int]:
+    """Minimise |X w - y|^2 + alpha |G w|^2 for each target, with the shortest w among equals.
+
+    `alphas` is a host vector with one value, or one a target. Returns w, with a column for each
+    target, and the rank of the system that was solved.
+    """
+    space = space_of(summary.A)
+    xp = space.xp
+    A, B = (summary.A, summary.B) if fit_intercept else summary.with_mean_row()
+    squares = summary.squares
+    parts, targets, rank = [], [], 0
+    for alpha in [0.0] if alphas is None else np.unique(alphas).tolist():
+        chosen = np.flatnonzero(np.broadcast_to(alphas is None or alphas == alpha, B.shape[1]))
+        rhs = B if len(chosen) == B.shape[1] else xp.take(B, space.put(chosen), axis=1)
+        if alpha > 0 and tikhonov is None:
+            w, rank = _ridge(space, A, rhs, alpha), A.shape[1]
+        else:
+            noise = column_noise(space, squares, summary.means, summary.n_rows, summary.rounding)
+            system = A
+            if alpha > 0 and tikhonov is not None:
+                system, rhs = _stacked(space, A, rhs, alpha**0.5 * tikhonov)
+                noise = noise + 1e-14 * xp.sqrt(alpha * space.row_squares(tikhonov.T))
+            w, rank = _shortest_solution(space, system, rhs, noise)
+        parts.append(w)
+        targets.append(chosen)
+    order = space.put(np.argsort(np.concatenate(targets)))
+    return xp.take(xp.concat(parts, axis=1), order, axis=1), rank
+
+
+def _stacked(space: Space, A: Array, B: Array, penalty: Array) -> tuple[Array, Array]:
+    zeros = space.full((penalty.shape[0], B.shape[1]), 0.0)
+    return space.xp.concat([A, penalty]), space.xp.concat([B, zeros])
+
+
+def _ridge(space: Space, A: Array, B: Array, alpha: float) -> Array:
+    height, width = A.shape
+    if height == 0:
+        return space.full((width, B.shape[1]), 0.0)
+    wide = 2 * height <= width
+    gram = plus_diagonal(space, A @ A.T if wide else A.T @ A, alpha)
+    if (factor := trusted_factor(space, gram)) is not None:
+        return A.T @ factor.solve(B) if wide else factor.solve(A.T @ B)
+    penalty = space.diagonal_matrix(space.full(gram.shape[0], alpha**0.5))
+    if wide:
+        # With the residual over root alpha as more unknowns, ridge asks for the shortest solution.
+        return _shortest_exact(space, space.xp.concat([A, penalty], axis=1), B)[:width, :]
+    return space.solve_triangular(*space.qr_reduce(*_stacked(space, A, B, penalty)))
+
+
+def _shortest_solution(space: Space, A: Array, B: Array, noise: Array) -> tuple[Array, int]:
+    """A direction v is null where `|A v| <= |noise * v|`: the data cannot tell it from zero."""
+    xp, width = space.xp, A.shape[1]
+    live = xp.nonzero(space.row_squares(A.T) > noise**2)[0]
+    if live.shape[0] == 0:
+        return space.full((width, B.shape[1]), 0.0), 0
+    if live.shape[0] < width:
+        A, noise = xp.take(A, live, axis=1), space.take_rows(noise, live)
+    solution = _full_rank_solution(space, A, B, noise)
+    if solution is None:
+        w, rank = _pivoted_solution(to_host(A), to_host(B), to_host(noise))
+        return placed(space, space.put(w), live, width), rank
+    return placed(space, solution, live, width), min(A.shape)
+
+
+def _full_rank_solution(space: Space, A: Array, B: Array, noise: Array) -> Array | None:
+    """The quick route, for a large system whose columns or rows are clearly independent."""
+    xp, (height, width) = space.xp, A.shape
+    if height * width * min(height, width) <= SMALL_PROBLEM // 8:
+        return None
+    if height >= width:
+        factor = trusted_factor(space, A.T @ A)
+        clear = factor is not None and float(factor.sensitivity @ noise**2) < 1
+        return factor.solve(A.T @ B) if factor and clear else None
+    if 10 * height > 9 * width:
+        # Nearly square: a few columns depend on others, and their recipes need cleaning.
+        return None
+    factor = trusted_factor(space, A @ A.T)
+    if factor and float(xp.sum(factor.sensitivity) * xp.max(noise) ** 2) < 1:
+        return A.T @ factor.solve(B)
+    return None
+
+
+def _pivoted_solution(A: Array, B: Array, noise: Array) -> tuple[Array, int]:
+    """Pick independent columns by pivoted QR, and write the others in terms of them."""
+    rotated, R, order = scipy.linalg.qr_multiply(A / noise, B.T, pivoting=True, overwrite_a=True)
+    noise = noise[order]
+    rank = _leading(np.abs(R.diagonal()) > 1)
+    inverse = np.triu(HOST.invert_triangular(R[:rank, :rank]))
+    # Column j of the inverse is the direction that pivot j measures, over that pivot.
+    rank = max(1, _leading(HOST.row_squares(inverse.T) < 1))
+    inverse = inverse[:rank, :rank]
+    sides = np.concatenate([rotated.T[:rank], R[:rank, rank:]], axis=1)
+    solved = HOST.solve_triangular(R[:rank, :rank], sides)
+    w, recipes = solved[:, : B.shape[1]] / noise[:rank, None], solved[:, B.shape[1] :]
+
+    # An ingredient no larger than its own error is none. Left in, it would let the search for
+    # the shortest w trade a huge coefficient of a tiny column against an unrelated dependence.
+    error = np.sqrt(HOST.row_squares(inverse)[:, None] * (1 + HOST.row_squares(recipes.T)))
+    recipes[np.abs(recipes) <= np.minimum(error, 1e-3 * np.abs(recipes).max(axis=0, initial=0))] = 0
+    w = np.concatenate([w, np.zeros((len(order) - rank, B.shape[1]))])
+    if len(used := np.flatnonzero(recipes.any(axis=1))):
+        recipes = recipes[used] * noise[rank:] / noise[used, None]
+        shared = np.concatenate([used, np.arange(rank, len(order))])
+        w[shared] = _shortest_exact(HOST, np.hstack([np.eye(len(used)), recipes]), w[used])
+    return w[np.argsort(order)] , rank
+
+
+def _leading(flags: Array) -> int:
+    return len(flags) if flags.all() else int(flags.argmin())
+
+
+def _shortest_exact(space: Space, M: Array, B: Array) -> Array:
+    """The shortest w with `M @ w == B`, for M with independent rows."""
+    xp = space.xp
+    # Householder QR keeps the digits of small rows only if the large ones come first.
+    order = xp.argsort(-space.row_squares(M.T))
+    Q, R = xp.linalg.qr(space.take_rows(M.T, order))
+    return space.take_rows(Q @ space.solve_triangular(R, B, transposed=True), xp.argsort(order))

@@ -1,0 +1,90 @@
+"""Column means and variances, overall or by class, as a statistic that merges."""
+
+from dataclasses import dataclass
+
+from anyfit._backend import Array, Space, Sparse, space_of
+from anyfit._inputs.rows import Block, Rows
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A row for each group of rows, in float64."""
+
+    weight: Array
+    mean: Array
+    #: Weighted sums of squared deviations from the mean.
+    squares: Array
+
+    @property
+    def variance(self) -> Array:
+        xp = space_of(self.weight).xp
+        return self.squares / xp.where(self.weight > 0, self.weight, 1.0)[:, None]
+
+    def __add__(self, other: "Moments") -> "Moments":
+        xp = space_of(self.weight).xp
+        weight = self.weight + other.weight
+        share = (other.weight / xp.where(weight > 0, weight, 1.0))[:, None]
+        gap = other.mean - self.mean
+        between = gap * (self.weight[:, None] * share) * gap
+        return Moments(weight, self.mean + gap * share, self.squares + other.squares + between)
+
+    def pooled(self) -> "Moments":
+        """All groups as one."""
+        xp = space_of(self.weight).xp
+        weight = self.weight[None, :]
+        total = xp.sum(weight, axis=1)
+        # Measured from a group that has rows, a constant column keeps a spread of exactly zero.
+        anchor = self.mean[int(xp.argmax(self.weight)), :]
+        mean = anchor + weight @ (self.mean - anchor) / total
+        between = weight @ (self.mean - mean) ** 2
+        return Moments(total, mean, xp.sum(self.squares, axis=0, keepdims=True) + between)
+
+
+def column_moments(rows: Rows, n_classes: int | None = None, argument: str = "X") -> Moments:
+    """The moments of all rows, or of each class, whose codes are then `rows.y`."""
+    space, n_groups = rows.space, n_classes or 1
+
+    def of_block(block: Block) -> Moments:
+        if isinstance(block.X, Sparse):
+            return _sparse_moments(block)
+        groups = block.y if n_classes else None
+        return Moments(*space.group_moments(block.X, groups, n_groups, block.weight))
+
+    at_least = max(16 * n_groups, 2**21 // rows.n_columns)
+    moments = rows.reduce(of_block, height=rows.block_height(n_groups, at_least))
+    require_squarable(space, moments.mean, moments.squares, argument)
+    return moments
+
+
+def target_moments(rows: Rows) -> Moments:
+    y = rows.y
+    return column_moments(Rows(rows.space, y, y.dtype, y.shape[1], weight=rows.weight), None, "y")
+
+
+def _sparse_moments(block: Block) -> Moments:
+    space, X, xp = block.space, block.X, block.space.xp
+    ones = space.full((1, X.shape[0]), 1.0)
+    weight = block.weighted(ones)
+    total = xp.sum(weight, axis=1)
+    pattern = X.with_values(xp.ones_like(X.values))
+    counts = pattern.combine_rows(ones)
+    stored = counts if block.weight is None else pattern.combine_rows(weight)
+    zeros = xp.where(counts < X.shape[0], total - stored, 0.0)
+    mean = X.combine_rows(weight) / total
+    deviations = X.values - X.spread(mean[0, :])
+    # What rounding left in the mean would give a constant column a spread.
+    error = (X.with_values(deviations).combine_rows(weight) - zeros * mean) / total
+    squares = X.with_values(deviations**2).combine_rows(weight) + zeros * mean**2
+    spread = squares - total * error**2
+    return Moments(total, mean + error, xp.where(spread > 1e-9 * squares, spread, 0.0))
+
+
+def require_squarable(space: Space, mean: Array, squares: Array, argument: str) -> None:
+    """Refuse a column whose squares leave float64, and which would pass for a constant."""
+    xp = space.xp
+    usable = (squares < 1e305) & ((squares > 1e-295) | (mean == 0) | (xp.abs(mean) > 1e-130))
+    if not bool(xp.all(usable)):
+        raise ValueError(
+            f"Column {int(xp.nonzero(~usable)[-1][0])} of {argument} has values too large or too "
+            "small to square. Rescale it to lie between 1e-130 and 1e130."
+        )

@@ -1,0 +1,95 @@
+"""The centred Gram matrix of X, and its product with y, as a statistic that merges."""
+
+from dataclasses import dataclass
+
+from anyfit._backend import Array
+from anyfit._inputs.rows import Block, Rows, add_parts
+from anyfit._solvers.moments import require_squarable
+
+
+@dataclass(frozen=True)
+class Means:
+    """The total weight of some rows, and their mean in X and in y."""
+
+    weight: float
+    x: Array
+    y: Array
+
+    def __add__(self, other: "Means") -> "Means":
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        return Means(
+            weight, self.x + (other.x - self.x) * share, self.y + (other.y - self.y) * share
+        )
+
+    def gap_row(self, other: "Means") -> tuple[Array, Array]:
+        """The row, of X and of y, whose squares are the scatter between two sets of rows."""
+        size = (self.weight * (other.weight / (self.weight + other.weight))) ** 0.5
+        return (size * (other.x - self.x))[None, :], (size * (other.y - self.y))[None, :]
+
+
+@dataclass(frozen=True)
+class Scatter:
+    means: Means
+    #: X'X and X'y of the centred, weighted rows, in float64.
+    gram: Array
+    cross: Array
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        x, y = self.means.gap_row(other.means)
+        gram, cross = self.gram + other.gram + x.T @ x, self.cross + other.cross + x.T @ y
+        return Scatter(self.means + other.means, gram, cross)
+
+
+def block_means(block: Block) -> Means:
+    """Measured from the first row, so that the mean of a constant column is exact."""
+    space = block.space
+    weight = block.weighted(space.full(block.X.shape[0], 1.0))
+    total = float(space.xp.sum(weight))
+    firsts = space.wide(block.X[0, :]), space.wide(block.y[0, :])
+    x, y = (
+        first + weight @ (part - first) / total
+        for part, first in zip((block.X, block.y), firsts, strict=True)
+    )
+    return Means(total, x, y)
+
+
+def deviations(block: Block, centre: Means) -> tuple[Array, Array]:
+    """X and y less a centre, in float64, each row times the root of its weight."""
+    X, y = block.X - centre.x, block.y - centre.y
+    if block.weight is not None:
+        roots = block.space.xp.sqrt(block.weight)[:, None]
+        X *= roots
+        y *= roots
+    return X, y
+
+
+def gram_height(rows: Rows) -> int:
+    """Tall enough that adding up the blocks' square results costs little."""
+    return rows.block_height(rows.n_columns, at_least=4 * rows.n_columns)
+
+
+def scatter_of(rows: Rows) -> Scatter:
+    """One pass about a guess at the mean, or a second if the guess proves to cost digits."""
+    xp = rows.space.xp
+    centre = block_means(rows.sample(64).block())
+    scatter = _scatter_about(rows, centre)
+    missed = scatter.means.weight * (scatter.means.x - centre.x) ** 2
+    if bool(xp.any(missed > 10 * xp.linalg.diagonal(scatter.gram))):
+        scatter = _scatter_about(rows, scatter.means)
+    require_squarable(rows.space, scatter.means.x, xp.linalg.diagonal(scatter.gram), "X")
+    return scatter
+
+
+def _scatter_about(rows: Rows, centre: Means) -> Scatter:
+    space, total = rows.space, rows.total_weight
+
+    def sums(block: Block) -> tuple[Array, ...]:
+        X, y = deviations(block, centre)
+        roots = space.xp.sqrt(block.weighted(space.full(X.shape[0], 1.0)))
+        return X.T @ X, (y.T @ X).T, roots @ X, roots @ y
+
+    gram, cross, x_sums, y_sums = rows.reduce(sums, add_parts, gram_height(rows))
+    x, y = x_sums / total, y_sums / total
+    gram -= x_sums[:, None] * x
+    return Scatter(Means(total, centre.x + x, centre.y + y), gram, cross - x_sums[:, None] * y)

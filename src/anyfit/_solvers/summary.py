@@ -1,0 +1,166 @@
+"""The state of a least-squares problem: all that its solution needs of the rows.
+
+For centred, weighted X and y, the state is their means and a system (A, B) of at most
+n_features rows with A'A = X'X and A'B = X'y. Two states merge by stacking their systems.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from anyfit._backend import Array, Space, space_of
+from anyfit._inputs.arrays import EPSILON_64
+from anyfit._inputs.rows import Block, Rows, add_parts
+from anyfit._solvers.factors import (
+    MOST_INFLATION,
+    placed,
+    plus_diagonal,
+    submatrix,
+    trusted_factor,
+)
+from anyfit._solvers.moments import require_squarable
+from anyfit._solvers.scatter import (
+    Means,
+    Scatter,
+    block_means,
+    deviations,
+    gram_height,
+    scatter_of,
+)
+
+#: Up to this many operations, the accurate route is also the quicker.
+SMALL_PROBLEM = 2_000_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    means: Means
+    A: Array
+    B: Array
+    n_rows: int
+    #: The relative rounding of each column in the input.
+    rounding: Array
+
+    @cached_property
+    def squares(self) -> Array:
+        """The centred sum of squares of each column."""
+        return space_of(self.A).row_squares(self.A.T)
+
+    def __add__(self, other: "Summary") -> "Summary":
+        space = space_of(self.A)
+        xp = space.xp
+        x, y = self.means.gap_row(other.means)
+        A, B = _compressed(space, xp.concat([self.A, other.A, x]), xp.concat([self.B, other.B, y]))
+        rounding = xp.maximum(self.rounding, other.rounding)
+        return Summary(self.means + other.means, A, B, self.n_rows + other.n_rows, rounding)
+
+    def with_mean_row(self) -> tuple[Array, Array]:
+        """The system of the uncentred rows."""
+        xp, size = space_of(self.A).xp, self.means.weight**0.5
+        return (
+            xp.concat([self.A, size * self.means.x[None, :]]),
+            xp.concat([self.B, size * self.means.y[None, :]]),
+        )
+
+
+def column_noise(
+    space: Space, squares: Array, means: Means, n_rows: int, rounding: Array | float
+) -> Array:
+    """The length of each column's error: the input's rounding, and that of our own sums."""
+    xp = space.xp
+    spread = xp.sqrt(squares)
+    size = xp.hypot(spread, means.weight**0.5 * means.x)
+    return rounding * size + (16 + n_rows**0.5) * EPSILON_64 * spread
+
+
+def summarise(rows: Rows, ridge: float = 0.0) -> Summary:
+    """The state of some rows. `ridge` promises that at least this much penalty will be added."""
+    rows, space = rows.dense(), rows.space
+    n_rows, width = rows.n_rows, rows.n_columns
+    space.require_bytes(
+        8 * 5 * width * min(n_rows, width),
+        f"Least squares on {n_rows:,} rows and {width:,} columns",
+        "Use fewer columns, SGDRegressor, or Ridge with a positive alpha on sparse data.",
+    )
+    rounding = space.put(np.broadcast_to(rows.rounding, width).copy())
+    if n_rows > width and n_rows * width * (width + 8) > SMALL_PROBLEM:
+        scatter = scatter_of(rows)
+        system = _from_gram(rows, scatter, rounding, ridge)
+        if system is not None:
+            return Summary(scatter.means, *system, n_rows, rounding)
+
+    def of_block(block: Block) -> Summary:
+        means = block_means(block)
+        X, y = deviations(block, means)
+        if X.shape[0] <= width:
+            X, y = _without_spare_row(block, X), _without_spare_row(block, y)
+        return Summary(means, *_compressed(space, X, y), block.X.shape[0], rounding)
+
+    height = n_rows if n_rows <= width else max(width, gram_height(rows))
+    summary = rows.reduce(of_block, height=height)
+    require_squarable(space, summary.means.x, summary.squares, "X")
+    return summary
+
+
+def _compressed(space: Space, A: Array, B: Array) -> tuple[Array, Array]:
+    return space.qr_reduce(A, B) if A.shape[0] > A.shape[1] else (A, B)
+
+
+def _without_spare_row(block: Block, centred: Array) -> Array:
+    """Centred rows are dependent: a reflection makes the first one zero, and it is dropped."""
+    xp = block.space.xp
+    weight = block.weighted(block.space.full(centred.shape[0], 1.0))
+    direction = xp.sqrt(weight / xp.sum(weight))
+    if centred.shape[0] == 1:
+        return centred[:0, :]
+    rest = centred[1:, :]
+    rest -= (direction[1:] / (1 + direction[0]))[:, None] * centred[0, :]
+    return rest
+
+
+def _from_gram(
+    rows: Rows, scatter: Scatter, rounding: Array, ridge: float
+) -> tuple[Array, Array] | None:
+    """The system by Cholesky, or None where that would lose digits that matter."""
+    space, xp = rows.space, rows.space.xp
+    gram, width = scatter.gram, rows.n_columns
+    squares = xp.linalg.diagonal(gram)
+    most = MOST_INFLATION * (1 if rows.dtype == xp.float64 else 1000)
+    # With a trace of jitter, a dependent column leaves a tiny pivot and harms no other.
+    jitter = xp.where(squares > 0, (16 + width) * EPSILON_64 * squares, 1.0)
+    if (R := space.cholesky(plus_diagonal(space, gram, jitter))) is None:
+        return None
+    varies = squares > 0
+    clear = varies & (xp.linalg.diagonal(R) ** 2 * most > squares)
+    kept, doubtful = xp.nonzero(clear)[0], xp.nonzero(varies & ~clear)[0]
+    if kept.shape[0] == 0:
+        return gram[:1, :], scatter.cross[:1, :]
+    factor = trusted_factor(space, submatrix(space, gram, kept, kept), most)
+    if factor is None or doubtful.shape[0]:
+        if ridge > 0 and trusted_factor(space, plus_diagonal(space, gram, ridge)):
+            A = R * space.wide(varies)
+            return A, space.solve_triangular(R, scatter.cross, transposed=True)
+        if factor is None:
+            return None
+    B = factor.inverse.T @ space.take_rows(scatter.cross, kept)
+    A = placed(space, factor.R.T, kept, width)
+    if doubtful.shape[0] == 0:
+        return A.T, B
+
+    # A Gram matrix cannot tell a dependent column from a nearly dependent one. The rows can.
+    units = space.wide(space.arange(width)[:, None] == doubtful)
+    recipes = factor.solve(submatrix(space, gram, kept, doubtful))
+    directions = units - placed(space, recipes, kept, width)
+
+    def residual_sums(block: Block) -> tuple[Array, Array]:
+        X, _ = deviations(block, scatter.means)
+        residuals = space.times_rows(directions.T, X)
+        return space.row_squares(residuals), space.combine_rows(residuals, X)
+
+    residual, overlap = rows.reduce(residual_sums, add_parts, rows.block_height(width, 256))
+    explained = factor.inverse.T @ space.take_rows(overlap.T, kept)
+    noise = column_noise(space, squares, scatter.means, rows.n_rows, rounding)
+    if bool(xp.any(residual - space.row_squares(explained.T) > noise**2 @ directions**2)):
+        return None
+    return A.T + (factor.R @ recipes + explained) @ units.T, B

@@ -1,0 +1,129 @@
+"""Mini-batch steps for squared error that need no tuning.
+
+In whitened columns every direction has curvature one, so a step of 3 / t after t batches forgets
+the start quickly and averages the noise as well as any schedule can.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anyfit._backend import Array
+from anyfit._inputs.rows import Rows
+from anyfit._solvers.descent import descend, run_epoch
+from anyfit._solvers.factors import plus_diagonal
+from anyfit._solvers.moments import Moments, column_moments, target_moments
+from anyfit._solvers.objective import LinearObjective
+from anyfit._solvers.scatter import Scatter, scatter_of
+from anyfit._solvers.stopping import Solution, Stopping
+
+# With more columns a whitening matrix costs more than it saves, and they are only standardised.
+_MOST_WHITENED = 2048
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What is remembered of the rows so far."""
+
+    columns: Moments
+    target: Moments
+    scatter: Scatter | None
+    #: Rows visited, counting every epoch.
+    n_visits: int = 0
+    #: What is left of the largest step, after the epochs that it spoiled.
+    caution: float = 1.0
+
+    @classmethod
+    def of(cls, rows: Rows, earlier: "Stream | None") -> "Stream":
+        columns, target = column_moments(rows), target_moments(rows)
+        scatter = scatter_of(rows) if rows.n_columns <= _MOST_WHITENED else None
+        if earlier is None:
+            return cls(columns, target, scatter)
+        return replace(
+            earlier,
+            columns=earlier.columns + columns,
+            target=earlier.target + target,
+            scatter=earlier.scatter + scatter if earlier.scatter and scatter else None,
+        )
+
+    @property
+    def variance(self) -> Array:
+        return self.columns.variance[0, :]
+
+
+class WhitenedSteps:
+    """The best plane passes through the means, so only its slopes are learned."""
+
+    def __init__(
+        self,
+        objective: LinearObjective,
+        stream: Stream,
+        batch_size: int,
+        rng: np.random.Generator | None,
+    ) -> None:
+        self.stream, self.batch_size, self.rng = stream, batch_size, rng
+        free, rows = float(objective.fit_intercept), objective.rows
+        mean, level = stream.columns.mean[0, :], stream.target.mean[0, :]
+        self.centre = x, y = free * mean, free * level
+        # Subtracting a float64 centre widens the block in the same pass.
+        rows = replace(rows, y=rows.y - y).converted(lambda X: X - x)
+        self.objective = replace(objective, rows=rows, fit_intercept=False)
+        self.whitening = self._whitening(mean - x)
+
+    def _whitening(self, offset: Array) -> Array:
+        """The inverse Hessian: a matrix, or a vector for its diagonal."""
+        space, xp = self.objective.space, self.objective.space.xp
+        penalty, scatter = self.objective.penalty, self.stream.scatter
+        squares = self.stream.variance + offset**2
+        units = xp.where(squares > 0, 1 / xp.sqrt(squares + penalty), 0.0)
+        units = xp.concat([units, space.full(1, 0.0)])
+        if scatter is None:
+            return units**2
+        hessian = space.full((units.shape[0],) * 2, 0.0)
+        hessian[:-1, :-1] = scatter.gram / scatter.means.weight + offset[:, None] * offset
+        hessian = plus_diagonal(space, hessian, penalty) * units * units[:, None]
+        root = space.invert_triangular(space.cholesky(plus_diagonal(space, hessian, 1e-11)))
+        root = root * units[:, None]
+        return root @ root.T
+
+    def _whitened(self, gradient: Array) -> Array:
+        return gradient * self.whitening if self.whitening.ndim == 1 else gradient @ self.whitening
+
+    def descend(self, params: Array, stopping: Stopping, floor: float) -> Solution:
+        xp = self.objective.space.xp
+
+        def gap(_: Array, gradient: Array) -> float:
+            return float(xp.sum(gradient * self._whitened(gradient))) / 2
+
+        self.evaluated: tuple[Array, tuple[float, Array]] | None = None
+        return descend(self._evaluate, self._epoch, gap, params, stopping, floor=floor, noisy=True)
+
+    def _evaluate(self, params: Array) -> tuple[float, Array]:
+        if self.evaluated is None or self.evaluated[0] is not params:
+            self.evaluated = params, self.objective(params)
+        return self.evaluated[1]
+
+    def _epoch(self, params: Array, value: float, _: Array) -> Array:
+        """One epoch, tried again with shorter steps while it makes the fit clearly worse."""
+        width, whitened = self.objective.rows.n_columns, self.whitening.ndim == 2
+        caution = self.stream.caution
+        visits = 0
+
+        def move(gradient: Array, n_rows: int) -> Array:
+            nonlocal visits
+            visits += n_rows
+            # A batch sees only some directions, and curves the more steeply along those.
+            rate = caution * n_rows / (n_rows + width)
+            return (min(rate, 3 * n_rows / visits) if whitened else rate) * self._whitened(gradient)
+
+        while caution > 1e-12:
+            visits = self.stream.n_visits
+            result = run_epoch(self.objective, params, self.batch_size, self.rng, move)
+            reached = self._evaluate(result)[0]
+            accepted = reached <= 2 * value
+            if not accepted or (reached > value and not whitened):
+                caution /= 2
+            if accepted:
+                self.stream = replace(self.stream, n_visits=visits, caution=caution)
+                return result
+        return params

@@ -1,0 +1,19 @@
+"""Linear models."""
+
+from anyfit.linear.gradient_descent import LinearRegressionGD
+from anyfit.linear.least_squares import LinearRegression, Ridge
+from anyfit.linear.logistic import LogisticRegression, SoftmaxRegression
+from anyfit.linear.perceptron import Perceptron
+from anyfit.linear.polynomial import PolynomialRegression
+from anyfit.linear.sgd import SGDRegressor
+
+__all__ = [
+    "LinearRegression",
+    "LinearRegressionGD",
+    "LogisticRegression",
+    "Perceptron",
+    "PolynomialRegression",
+    "Ridge",
+    "SGDRegressor",
+    "SoftmaxRegression",
+]

@@ -1,0 +1,139 @@
+"""The stored rows and `kneighbors`, which all three neighbour models share."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, ClassVar, Self
+
+from anyfit._backend import Array
+from anyfit._base import Model, rules
+from anyfit._inputs.arrays import read_floats
+from anyfit._inputs.rows import Rows
+from anyfit.neighbors.custom import search_by_function
+from anyfit.neighbors.index import Index, own_copy
+
+_POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf, "cosine": None}
+_COUNT = rules.integer(1)
+
+
+class NeighborsModel(Model):
+    _rules: ClassVar = {
+        "n_neighbors": _COUNT,
+        "metric": rules.one_of("minkowski", *_POWERS) | rules.FUNCTION,
+        "p": rules.number("a number of at least 1", lambda p: p >= 1),
+    }
+
+    n_neighbors: int
+    metric: str | Callable[[Array, Array], Array]
+    p: float
+
+    def _fit(self, rows: Rows) -> None:
+        power = float(self.p) if self.metric == "minkowski" else None
+        if isinstance(self.metric, str):
+            power = _POWERS.get(self.metric, power)
+        if self.p not in (2, power):
+            raise ValueError(f"p={self.p} needs metric='minkowski', not {self.metric!r}.")
+        self._function = self.metric if callable(self.metric) else None
+        self._index = Index(own_copy(rows), None) if self._function else Index.of(rows, power)
+        self.n_samples_fit_ = rows.n_rows
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The nearest fitted rows of each row of X, nearest first. A tie goes to the lower row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), optional
+            By default the fitted rows, none of which then counts as its own neighbour.
+        n_neighbors : int, optional
+            By default the model's.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances, positions : arrays of shape (n_queries, n_neighbors)
+            The positions alone if `return_distance` is False.
+        """
+        self._require_fitted()
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        space, stored = self._space, self._index.X
+        with space.active(), nullcontext() if X is None else self._query(X) as query:
+            if query is None:
+                home, dtype, (distances, rows) = self._home, stored.dtype, self._search_own(k)
+            else:
+                home, dtype = query[1], self._promoted(query[0].dtype, stored)
+                distances, rows = self._search(query[0], k)
+            if return_distance:
+                return home.put(space.cast(distances, dtype)), home.put(rows)
+            return home.put(rows)
+
+    def _search(self, queries: Rows, k: int, spare: int = 0) -> tuple[Array, Array]:
+        _COUNT.check("n_neighbors", k)
+        if k + spare > self.n_samples_fit_:
+            raise ValueError(
+                f"n_neighbors={k} is more than the {self.n_samples_fit_ - spare} rows to choose "
+                f"from (n_samples={self.n_samples_fit_}). Lower it."
+            )
+        if self._function is None:
+            return self._index.search(queries, int(k) + spare)
+        return search_by_function(self._measured, self._index.X, queries, int(k) + spare)
+
+    def _search_own(self, k: int) -> tuple[Array, Array]:
+        space, xp, index = self._space, self._space.xp, self._index
+        X = index.X if index.unit == 1 else index.X / index.unit
+        distances, rows = self._search(Rows(space, X, X.dtype, X.shape[1]), k, spare=1)
+        # Skip the row itself, or the last if its copies have crowded it out.
+        own = space.cast(rows == space.arange(X.shape[0])[:, None], xp.int64)
+        skipped = xp.cumulative_sum(own, axis=1)[:, :k] > 0
+        distances, rows = (xp.where(skipped, a[:, 1:], a[:, :k]) for a in (distances, rows))
+        return distances, rows
+
+    def _measured(self, A: Array, B: Array) -> Array:
+        space, dtype = self._space, self._promoted(A.dtype, B)
+        blocks = (space.copy(space.cast(block, dtype)) for block in (A, B))
+        return self._call("metric", self._function, (A.shape[0], B.shape[0]), *blocks)
+
+    def _call(self, name: str, function: Any, shape: tuple[int, ...], *arrays: Array) -> Array:
+        """A user's function, given arrays of the user's own kind, with its result checked."""
+        result = function(*map(self._home.put, arrays))
+        result = read_floats(result, f"The result of the {name} function", self._space)
+        if tuple(result.shape) != shape:
+            given = " and ".join(str(tuple(array.shape)) for array in arrays)
+            raise ValueError(
+                f"The {name} function is given whole blocks, here of shape {given}, and must "
+                f"return shape {shape}, not {tuple(result.shape)}."
+            )
+        return self._space.wide(result)
+
+
+class NearestNeighbors(NeighborsModel):
+    """Find the exact nearest rows of a query.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    metric : str or function, default="minkowski"
+        "euclidean", "manhattan", "chebyshev", "minkowski", "cosine", or a function of two blocks
+        of rows that returns the matrix of their distances.
+    p : float, default=2
+        The power of the Minkowski distance.
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+
+    Examples
+    --------
+    >>> NearestNeighbors(n_neighbors=2).fit([[0, 0], [3, 4], [9, 9]]).kneighbors([[0, 0]])
+    (array([[0., 5.]]), array([[0, 1]]))
+    """
+
+    def __init__(self, n_neighbors: int = 5, *, metric: Any = "minkowski", p: float = 2) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.p = p
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Store a copy of the rows of X. `y` is there for pipelines."""
+        return self._train(X, y)

@@ -1,0 +1,43 @@
+"""The one step that decides the neighbours, whatever proposed them."""
+
+from typing import NamedTuple
+
+from anyfit._backend import Array, Space
+
+
+class Pairs(NamedTuple):
+    """Candidates, as three vectors of one length."""
+
+    queries: Array
+    rows: Array
+    keys: Array
+
+    def take(self, space: Space, positions: Array) -> "Pairs":
+        return Pairs(*(space.take_rows(part, positions) for part in self))
+
+    def joined(self, space: Space, other: "Pairs") -> "Pairs":
+        return Pairs(*(space.xp.concat(parts) for parts in zip(self, other, strict=True)))
+
+
+def nearest(space: Space, pairs: Pairs, n_queries: int, k: int) -> Pairs:
+    """The first k pairs of each query, by key and then by row. Each must have at least k."""
+    xp = space.xp
+    if not _in_order(space, pairs):
+        order = xp.argsort(pairs.rows, stable=True)
+        for criterion in (pairs.keys, pairs.queries):
+            ranks = xp.argsort(space.take_rows(criterion, order), stable=True)
+            order = space.take_rows(order, ranks)
+        pairs = pairs.take(space, order)
+    starts = xp.searchsorted(pairs.queries, space.arange(n_queries))
+    return pairs.take(space, xp.reshape(starts[:, None] + space.arange(k), (-1,)))
+
+
+def _in_order(space: Space, pairs: Pairs) -> bool:
+    queries, _, keys = pairs
+    next_query, same_query = queries[1:] > queries[:-1], queries[1:] == queries[:-1]
+    return bool(space.xp.all(next_query | (same_query & (keys[1:] > keys[:-1]))))
+
+
+def repeated(space: Space, n_queries: int, times: int) -> Array:
+    """0, 0, ..., 1, 1, ...: the queries of a rectangle of candidates."""
+    return space.arange(n_queries * times) // times

@@ -1,0 +1,115 @@
+"""The search that passes over all rows, a tile at a time."""
+
+from collections.abc import Callable, Sequence
+
+from anyfit._backend import Array, Space
+from anyfit.neighbors.filters import Filter, Probe
+from anyfit.neighbors.ranking import Pairs, nearest, repeated
+
+import os
+SEEDS=int(os.environ.get("SEEDS",2)); GROUP=int(os.environ.get("GROUP",32))
+# A filter that lets through more than this share of a tile gives way to a sharper one.
+_MOST_PASSED = 1 / 48
+
+
+class Tile:
+    """Scores in groups of columns. A group whose minimum is too high is never looked into."""
+
+    def __init__(self, space: Space, probe: Probe, span: slice, group_size: int) -> None:
+        self.space, self.probe, self.span = space, probe, span
+        scores = probe.scores(span)
+        self.n_queries, self.width = scores.shape
+        self.n_groups = self.width // group_size
+        # A group's members lie n_groups apart, so that its minimum is taken across whole rows.
+        grouped = space.xp.reshape(scores, (self.n_queries, group_size, self.n_groups))
+        self.minima = space.xp.min(grouped, axis=1)
+        self.flat = space.xp.reshape(scores, (-1,))
+        self.strides = space.arange(group_size) * self.n_groups
+
+    def _members(self, queries: Array, groups: Array) -> Array:
+        xp = self.space.xp
+        positions = (queries * self.width + groups)[:, None] + self.strides
+        scores = self.space.take_rows(self.flat, xp.reshape(positions, (-1,)))
+        return xp.reshape(scores, positions.shape)
+
+    def promising(self, count: int) -> tuple[Array, Array]:
+        """For each query, the best row of each of its `count` best groups."""
+        xp = self.space.xp
+        groups = xp.reshape(self.space.smallest(self.minima, count), (-1,))
+        queries = repeated(self.space, self.n_queries, count)
+        members = xp.argmin(self._members(queries, groups), axis=1)
+        return queries, self.span.start + groups + members * self.n_groups
+
+    def open_groups(self, reach: Array) -> tuple[Array, Array]:
+        """The queries and groups that may hold a row within reach."""
+        self.limits = self.space.cast(self.probe.limits(reach), self.minima.dtype)
+        return self.space.xp.nonzero(self.minima <= self.limits[:, None])
+
+    def passed(self, queries: Array, groups: Array) -> tuple[Array, Array]:
+        """The queries and rows, in some open groups, that may be within reach."""
+        take = self.space.take_rows
+        inside = self._members(queries, groups) <= take(self.limits, queries)[:, None]
+        which, members = self.space.xp.nonzero(inside)
+        return take(queries, which), self.span.start + take(groups, which) + members * self.n_groups
+
+
+def scan(
+    space: Space,
+    queries: Array,
+    n_rows: int,
+    k: int,
+    width: int,
+    filters: Sequence[Filter],
+    measure: Callable[[Array, Array], Array],
+    reach: Callable[[Array], Array],
+) -> Pairs:
+    """The k nearest rows of a block of queries, through tiles about `width` rows wide.
+
+    Any k rows bound the kth distance from above, so a row that a filter puts beyond that bound is
+    no neighbour. `measure(queries, rows)` gives exact keys for the others.
+    """
+    xp, n_queries = space.xp, queries.shape[0]
+    probes = (make(queries) for make in filters)
+    probe, spare = next(probes), len(filters) - 1
+    best: Pairs | None = None
+    for span, group_size in _tiling(n_rows, width, k):
+        while True:
+            tile = Tile(space, probe, span, group_size)
+            if best is None:
+                count = min(tile.n_groups, SEEDS * k + 2)
+                seeds = xp.reshape(measure(*tile.promising(count)), (n_queries, count))
+                bound = xp.sort(seeds, axis=1)[:, k - 1]
+            else:
+                bound = best.keys[k - 1 :: k]
+            opened = tile.open_groups(reach(bound))
+            n_open = opened[0].shape[0]
+            if not spare or n_open <= n_queries * (4 * k + tile.width * _MOST_PASSED):
+                break
+            probe, spare = next(probes), spare - 1
+        # Ties can pass any filter, so the groups are opened a bounded number at a time.
+        step = max(n_queries * 8 * k, space.block_bytes() // (4 * group_size))
+        found = best
+        for start in range(0, n_open, step):
+            some = slice(start, min(start + step, n_open))
+            pairs = tile.passed(opened[0][some], opened[1][some])
+            new = Pairs(*pairs, measure(*pairs))
+            new = new.take(space, xp.nonzero(new.keys <= space.take_rows(bound, new.queries))[0])
+            found = new if found is None else found.joined(space, new)
+            if best is not None or some.stop == n_open:
+                found = nearest(space, found, n_queries, k)
+        best = found
+    assert best is not None
+    return best
+
+
+def _tiling(n_rows: int, width: int, k: int) -> list[tuple[slice, int]]:
+    """Spans of rows, each with the size of its groups. The first has plenty of groups for k."""
+    n_tiles = max(1, n_rows // max(width, 8 * k))
+    group_size = 1
+    while group_size < GROUP and 2 * group_size * max(64, 8 * k) <= n_rows // n_tiles:
+        group_size *= 2
+    # Tensor cores want a multiple of eight.
+    multiple = max(8, group_size) if group_size > 1 else 1
+    edges = [n_rows * i // n_tiles // multiple * multiple for i in range(n_tiles + 1)]
+    tiles = [(slice(edges[i], edges[i + 1]), group_size) for i in range(n_tiles)]
+    return tiles + [(slice(edges[-1], n_rows), 1)] * (edges[-1] < n_rows)

@@ -1,0 +1,135 @@
+"""Predicting from the targets of the nearest rows."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from anyfit._backend import Array
+from anyfit._base import Classifier, Regressor, rules
+from anyfit._inputs.rows import Rows
+from anyfit.neighbors.nearest import NeighborsModel
+
+_WEIGHTS = rules.one_of("uniform", "distance", "softmax") | rules.FUNCTION
+
+
+class _VotingModel(NeighborsModel):
+    _rules: ClassVar = {**NeighborsModel._rules, "weights": _WEIGHTS, "temperature": rules.POSITIVE}
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        temperature: float = 1.0,
+        metric: Any = "minkowski",
+        p: float = 2,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.temperature = temperature
+        self.metric = metric
+        self.p = p
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Store a copy of the rows of X and of their targets y."""
+        return self._train(X, y)
+
+    def _fit(self, rows: Rows) -> None:
+        super()._fit(rows)
+        self._y = rows.space.copy(rows.y)
+
+    def _poll(self, queries: Rows, width: int, tally: Callable[[Array, Array], Array]) -> Array:
+        """`tally(weights, neighbours)`, with `width` values a query, for each block of queries."""
+        self._check_parameters()
+        space = queries.space
+        distances, neighbours = self._search(queries, self.n_neighbors)
+        weights = self._weigh(distances)
+        polls = Rows(space, weights, weights.dtype, weights.shape[1], neighbours)
+        return polls.map(lambda block: tally(block.X, block.y), polls.block_height(4 * width))
+
+    def _weigh(self, distances: Array) -> Array:
+        """A weight for each neighbour, the largest of a query being 1, so that none overflows."""
+        xp, nearest = self._space.xp, distances[:, :1]
+        if self.weights == "uniform":
+            return xp.ones_like(distances)
+        if self.weights == "softmax":
+            return xp.exp((nearest - distances) / float(self.temperature))
+        if self.weights == "distance":
+            if float(xp.min(nearest)) < 0:
+                raise ValueError("weights='distance' needs a metric that is never negative.")
+            # Exact matches share all the weight.
+            return xp.where(distances > 0, nearest / distances, 1.0)
+        weights = self._call("weights", self.weights, tuple(distances.shape), distances)
+        largest = xp.max(weights, axis=1, keepdims=True)
+        if float(xp.min(weights)) < 0 or float(xp.min(largest)) == 0:
+            raise ValueError(
+                "The weights function must give no negative weight, and each query a positive one."
+            )
+        return weights / largest
+
+
+class KNeighborsClassifier(_VotingModel, Classifier):
+    """Predict the class with the most weight among the exact nearest rows.
+
+    Tied distances go to the lower row, and tied votes to the first of `classes_`.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    weights : {"uniform", "distance", "softmax"} or function, default="uniform"
+        A neighbour counts 1, 1 / distance, or exp(-distance / temperature). A function maps the
+        matrix of distances to one of weights.
+    temperature : float, default=1.0
+    metric, p
+        As for `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> model = KNeighborsClassifier(3).fit([[0], [1], [2], [9]], ["a", "a", "b", "b"])
+    >>> model.predict_proba([[0.5]]).round(3)
+    array([[0.667, 0.333]])
+    """
+
+    def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
+        space = rows.space
+        classes = space.arange(len(self._labels))[:, None]
+
+        def tally(weights: Array, neighbours: Array) -> Array:
+            # Nearest first, so that every backend adds in the same order.
+            votes = space.full((classes.shape[0], weights.shape[0]), 0.0)
+            for rank in range(weights.shape[1]):
+                codes = space.take_rows(self._y, neighbours[:, rank])
+                votes += space.wide(classes == codes) * weights[:, rank]
+            return finish(votes)
+
+        return self._poll(rows, len(self._labels), tally)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's share of the neighbours' weight, with shape (n_samples, n_classes)."""
+        return self._by_class(X, lambda votes: votes / self._space.xp.sum(votes, axis=0))
+
+
+class KNeighborsRegressor(_VotingModel, Regressor):
+    """Predict the weighted mean target of the exact nearest rows, for one target or many.
+
+    It takes the parameters of `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> KNeighborsRegressor(2).fit([[0], [1], [9]], [10, 20, 90]).predict([[0.2]])
+    array([15.])
+    """
+
+    def _predict(self, rows: Rows) -> Array:
+        space, xp = rows.space, rows.space.xp
+
+        def mean(weights: Array, neighbours: Array) -> Array:
+            targets = space.wide(space.take_rows(self._y, xp.reshape(neighbours, (-1,))))
+            targets = xp.reshape(targets, (*neighbours.shape, -1))
+            # About the nearest target, equal targets average to exactly themselves.
+            nearest = targets[:, 0, :]
+            shift = xp.sum((targets - nearest[:, None, :]) * weights[:, :, None], axis=1)
+            means = nearest + shift / xp.sum(weights, axis=1, keepdims=True)
+            return space.cast(means, self._promoted(rows.dtype, self._y))
+
+        self._check_parameters()
+        return self._poll(rows, self._y.shape[1] * self.n_neighbors, mean)

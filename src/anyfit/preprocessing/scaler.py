@@ -1,0 +1,92 @@
+"""Standardising columns."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from anyfit._backend import Array
+from anyfit._base import Transformer, rules
+from anyfit._inputs.rows import Rows
+from anyfit._solvers.moments import Moments, column_moments
+
+
+class StandardScaler(Transformer):
+    """(x - mean) / standard deviation, for each column. A constant column becomes zero.
+
+    Parameters
+    ----------
+    with_mean, with_std : bool, default=True
+        Whether to subtract the mean, and whether to divide by the standard deviation.
+
+    Attributes
+    ----------
+    mean_, var_, scale_ : float64 arrays of shape (n_features,)
+    n_samples_seen_ : float
+        The total weight of the rows.
+
+    Examples
+    --------
+    >>> StandardScaler().fit_transform([[1, 7], [3, 7]])
+    array([[-1.,  0.],
+           [ 1.,  0.]])
+    """
+
+    _rules: ClassVar = {"with_mean": rules.FLAG, "with_std": rules.FLAG}
+
+    def __init__(self, *, with_mean: bool = True, with_std: bool = True) -> None:
+        self.with_mean = with_mean
+        self.with_std = with_std
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Measure the columns of X. `y` is there for pipelines."""
+        return self._train(X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows. The result is that of one `fit` on all the rows so far."""
+        return self._train(X, y, sample_weight, partial=True)
+
+    def _fit(self, rows: Rows) -> None:
+        xp, moments = rows.space.xp, column_moments(rows)
+        self._moments: Moments = self._moments + moments if self._fitted_names else moments
+        self.mean_ = rows.space.copy(self._moments.mean[0, :])
+        self.var_ = self._moments.variance[0, :]
+        self.scale_ = xp.where(self.var_ > 0, xp.sqrt(self.var_), 1.0)
+        self.n_samples_seen_ = float(self._moments.weight[0])
+
+    def transform(self, X: Any) -> Array:
+        """The standardised columns of X."""
+
+        def standardise(X: Array) -> Array:
+            space, (mean, scale) = self._space, self._mean_and_scale()
+            # The mean is subtracted in two parts, so that float32 loses nothing to an offset.
+            coarse = space.cast(mean, X.dtype)
+            result = X - coarse
+            if X.dtype != mean.dtype:
+                result -= space.cast(mean - coarse, X.dtype)
+            result /= space.cast(scale, X.dtype)
+            return result
+
+        self._require_fitted()
+        return self._apply(X, standardise, self.n_features_in_)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Standardised columns, back in their own units."""
+
+        def restore(X: Array) -> Array:
+            mean, scale = self._mean_and_scale()
+            return X * scale + mean
+
+        self._require_fitted()
+        return self._apply(X, restore, self.n_features_in_)
+
+    def _mean_and_scale(self) -> tuple[Array, Array]:
+        space = self._space
+        mean, scale = space.put(self.mean_), space.put(self.scale_)
+        return (
+            mean if self.with_mean else space.xp.zeros_like(mean),
+            scale if self.with_std else space.xp.ones_like(scale),
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the input's columns."""
+        return np.array(self._input_names(input_features), dtype=object)
