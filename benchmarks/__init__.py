@@ -1,0 +1,1 @@
+"""anyfit beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,39 @@
+"""What a row of the table is, and the list of all rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Race:
+    """One piece of work. `ours` and each peer take no argument and return what `quality` judges."""
+
+    ours: Callable
+    peers: dict[str, Callable]
+    #: A loss of the result: lower is better.
+    quality: Callable
+    #: How much higher than a peer's our loss may be, as a fraction, and still count as equal.
+    slack: float = 1e-4
+    #: The least work that the job implies: operations of a matrix product, by dtype, and bytes.
+    operations: dict[str, float] = field(default_factory=dict)
+    bytes: float = 0.0
+
+
+@dataclass
+class Case:
+    name: str
+    #: The least ratio of the best peer's time to ours.
+    target: float
+    #: Where it runs: "cpu" or "gpu".
+    device: str
+    #: "headline", or "shapes" for the same work on data that nothing was tuned on.
+    suite: str
+    build: Callable
+
+
+CASES: list[Case] = []
+
+
+def add(name, target, build, *args, device="cpu", suite="headline", **options):
+    """Add a row. `build(backend, *args, **options)` returns its `Race`."""
+    CASES.append(Case(name, target, device, suite, lambda on: build(on, *args, **options)))
