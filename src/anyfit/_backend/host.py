@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ def _frozen(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def _lapack_threads(A: Array) -> AbstractContextManager[None]:
+    """One thread for a middling matrix: SciPy's idle threads would spin against NumPy's."""
+    return threads.CORES.borrowed() if 4096 < A.size < 2_000_000 else nullcontext()
 
 
 class HostSpace(Space):
@@ -72,6 +78,14 @@ class HostSpace(Space):
 
     def row_squares(self, X: Array) -> Array:
         return np.einsum("ij,ij->i", X, X)
+
+    def centred(self, X: Array, centre: Array) -> Array:
+        if X.size < _KERNEL_WORK or not X.flags.c_contiguous:
+            return X - centre
+        # NumPy's own allocation gets huge pages, and Numba's does not.
+        out = np.empty(X.shape)
+        _kernels().subtract(_frozen(X), _frozen(centre), out)
+        return out
 
     def probe_finite(self, X: Array) -> Array:
         return np.vdot(X, X) if X.flags.c_contiguous else X.sum()
@@ -118,21 +132,25 @@ class HostSpace(Space):
 
     def cholesky(self, A: Array) -> Array | None:
         # A is symmetric, so its transpose serves and is in the order that LAPACK wants.
-        R, failed = get_lapack_funcs("potrf", (A,))(A.T)
+        with _lapack_threads(A):
+            R, failed = get_lapack_funcs("potrf", (A,))(A.T)
         return None if failed or not np.all(R.diagonal() > 0) else R
 
     def solve_triangular(self, R: Array, B: Array, transposed: bool = False) -> Array:
-        return solve_triangular(R, B, trans=int(transposed), check_finite=False)
+        with _lapack_threads(B):
+            return solve_triangular(R, B, trans=int(transposed), check_finite=False)
 
     def invert_triangular(self, R: Array) -> Array:
-        return get_lapack_funcs("trtri", (R,))(R)[0]
+        with _lapack_threads(R):
+            return get_lapack_funcs("trtri", (R,))(R)[0]
 
     def qr_reduce(self, A: Array, B: Array) -> tuple[Array, Array]:
         # The recursive factorisation is mostly matrix products, and Q is never formed.
         factorise, apply = get_lapack_funcs(("geqrt", "gemqrt"), (A, B))
         rank = min(A.shape)
-        packed, factors, _ = factorise(min(rank, 64), A)
-        rotated, _ = apply(packed[:, :rank], factors, B, trans="T")
+        with _lapack_threads(A):
+            packed, factors, _ = factorise(min(rank, 64), A)
+            rotated, _ = apply(packed[:, :rank], factors, B, trans="T")
         return np.triu(packed[:rank]), rotated[:rank].copy()
 
 

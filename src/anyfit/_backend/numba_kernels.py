@@ -26,6 +26,13 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 @kernel()
+def subtract(X: Array, centre: Array, out: Array) -> None:
+    for i in range(X.shape[0]):
+        for j in range(X.shape[1]):
+            out[i, j] = X[i, j] - centre[j]
+
+
+@kernel()
 def group_sums(X: Array, groups: Array, weight: Array, n_groups: int) -> tuple[Array, ...]:
     """Each group's weight, its first row, and the sums and squares about that row."""
     width = X.shape[1]

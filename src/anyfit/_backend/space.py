@@ -159,6 +159,10 @@ class Space:
         """The squared length of each row."""
         return self.xp.sum(X * X, axis=1)
 
+    def centred(self, X: Array, centre: Array) -> Array:
+        """`X - centre`, for a float64 vector `centre`, as a new float64 array."""
+        return X - centre
+
     def probe_finite(self, X: Array) -> Array:
         """A scalar that is finite only if every value is. Huge values may overflow it too."""
         return self.xp.sum(X)

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from anyfit._backend import HOST, Array, Space, space_of, to_host
-from anyfit._solvers.factors import placed, plus_diagonal, trusted_factor
+from anyfit._solvers.factors import MOST_INFLATION, placed, plus_diagonal, trusted_factor
 from anyfit._solvers.summary import SMALL_PROBLEM, Summary, column_noise
 
 
@@ -86,12 +86,15 @@ def _full_rank_solution(space: Space, A: Array, B: Array, noise: Array) -> Array
         factor = trusted_factor(space, A.T @ A)
         clear = factor is not None and float(factor.sensitivity @ noise**2) < 1
         return factor.solve(A.T @ B) if factor and clear else None
-    if 10 * height > 9 * width:
-        # Nearly square: a few columns depend on others, and their recipes need cleaning.
+    squares = space.row_squares(A.T)
+    if 2 * height > width and float(xp.max(squares) / xp.min(squares)) > 4e8:
+        # The rounding of a large column could stand in for a tiny one: see `_pivoted_solution`.
         return None
-    factor = trusted_factor(space, A @ A.T)
+    # One round of refinement wins back what a larger inflation loses.
+    factor = trusted_factor(space, A @ A.T, 1000 * MOST_INFLATION)
     if factor and float(xp.sum(factor.sensitivity) * xp.max(noise) ** 2) < 1:
-        return A.T @ factor.solve(B)
+        w = A.T @ factor.solve(B)
+        return w + A.T @ factor.solve(B - A @ w)
     return None
 
 

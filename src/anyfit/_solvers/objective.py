@@ -27,7 +27,7 @@ class LinearObjective:
 
     @cached_property
     def height(self) -> int:
-        return self.rows.block_height(4 * self.n_outputs, at_least=256)
+        return self.rows.block_height(4 * self.n_outputs, at_least=max(32, 8 * self.n_outputs))
 
     def zeros(self) -> Array:
         return self.space.full((self.n_outputs, self.rows.n_columns + 1), 0.0)

@@ -8,10 +8,7 @@ from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Inverse, Preconditioner
 from anyfit._solvers.stopping import Solution, Stopping
 
-_MEMORY = 10
-import os
-KEEP=int(os.environ.get("KEEP",0)); GAM=int(os.environ.get("GAM",1)); DBG=int(os.environ.get("DBG",0))
-GROW=float(os.environ.get("GROW",0.7)); FIRST=float(os.environ.get("FIRST",0.5))
+_MEMORY = 20
 
 # A move, the change of gradient that it made, and their product.
 _Pair = tuple[Array, Array, float]
@@ -39,16 +36,16 @@ def minimise(
             if stalled:
                 history.append(value)
                 continue
-            wait = max(1, min(preconditioner.cost * FIRST, 3), GROW*renewed)
+            wait = max(1, min(preconditioner.cost / 2, 3), min(25, 0.7 * renewed))
             if step >= renewed + wait and not objective.loss.quadratic:
                 inverse, renewed = preconditioner.at(params), step
-                if not KEEP: pairs.clear()
+                if preconditioner.n_grams == objective.n_outputs == 1:  # now an exact Newton step
+                    pairs.clear()
             direction = _direction(gradient, pairs, inverse, objective)
             descent = -float(xp.sum(gradient * direction))
             # Slow progress hides a large gap, so look further back the longer the fit has run.
             recent = history[-1 - step // 8] - value if history else math.inf
-            gap = max(descent / 2, recent)
-            if DBG: print(step, renewed==step, value, descent/2, recent)
+            gap = max(descent, math.sqrt(abs(descent * recent)) if preconditioner.n_grams else recent)
             if stopping.early and gap <= tol * (value + floor):
                 return Solution(params, history)
             history.append(value)
@@ -106,7 +103,7 @@ def _direction(
         shares.append(total(move * direction) / bend)
         direction -= shares[-1] * change
     direction = inverse(direction)
-    if pairs and GAM:
+    if pairs:
         _, change, bend = pairs[-1]
         direction *= bend / total(change * inverse(change))
     for move, change, bend in pairs:
@@ -125,7 +122,6 @@ def _line_search(
         new_value, gradient = objective(params + move)
         if new_value < value - 1e-4 * length * descent:
             return move, new_value, gradient
-        if DBG: print("  back",length,new_value)
         # The minimum of the parabola through both ends, kept within reason.
         shrink = length * descent / (2 * (new_value - value + length * descent))
         length *= min(shrink, 0.5) if shrink > 0.1 else 0.1

@@ -56,7 +56,7 @@ def block_means(block: Block) -> Means:
 
 def deviations(block: Block, centre: Means) -> tuple[Array, Array]:
     """X and y less a centre, in float64, each row times the root of its weight."""
-    X, y = block.X - centre.x, block.y - centre.y
+    X, y = block.space.centred(block.X, centre.x), block.y - centre.y
     if block.weight is not None:
         roots = block.space.xp.sqrt(block.weight)[:, None]
         X *= roots
@@ -66,7 +66,7 @@ def deviations(block: Block, centre: Means) -> tuple[Array, Array]:
 
 def gram_height(rows: Rows) -> int:
     """Tall enough that adding up the blocks' square results costs little."""
-    return rows.block_height(rows.n_columns, at_least=4 * rows.n_columns)
+    return rows.block_height(rows.n_columns, at_least=2 * rows.n_columns)
 
 
 def scatter_of(rows: Rows) -> Scatter:
@@ -87,9 +87,11 @@ def _scatter_about(rows: Rows, centre: Means) -> Scatter:
     def sums(block: Block) -> tuple[Array, ...]:
         X, y = deviations(block, centre)
         roots = space.xp.sqrt(block.weighted(space.full(X.shape[0], 1.0)))
-        return X.T @ X, (y.T @ X).T, roots @ X, roots @ y
+        sides = space.xp.concat([y.T, roots[None, :]])
+        return X.T @ X, space.combine_rows(sides, X), roots @ y
 
-    gram, cross, x_sums, y_sums = rows.reduce(sums, add_parts, gram_height(rows))
+    gram, products, y_sums = rows.reduce(sums, add_parts, gram_height(rows))
+    cross, x_sums = products[:-1, :].T, products[-1, :]
     x, y = x_sums / total, y_sums / total
     gram -= x_sums[:, None] * x
     return Scatter(Means(total, centre.x + x, centre.y + y), gram, cross - x_sums[:, None] * y)

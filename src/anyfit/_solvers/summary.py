@@ -4,7 +4,8 @@ For centred, weighted X and y, the state is their means and a system (A, B) of a
 n_features rows with A'A = X'X and A'B = X'y. Two states merge by stacking their systems.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -147,20 +148,43 @@ def _from_gram(
     A = placed(space, factor.R.T, kept, width)
     if doubtful.shape[0] == 0:
         return A.T, B
-
-    # A Gram matrix cannot tell a dependent column from a nearly dependent one. The rows can.
-    units = space.wide(space.arange(width)[:, None] == doubtful)
     recipes = factor.solve(submatrix(space, gram, kept, doubtful))
-    directions = units - placed(space, recipes, kept, width)
+    # Most dependences involve few columns, and only those need be read again.
+    parts = recipes**2 * space.take_rows(squares, kept)[:, None]
+    used = xp.nonzero(xp.any(parts > 1e-18 * space.take_rows(squares, doubtful), axis=1))[0]
+    noise = column_noise(space, squares, scatter.means, rows.n_rows, rounding)
+    recipes = _confirmed_recipes(rows, scatter, space.take_rows(kept, used), doubtful, noise)
+    if recipes is None:
+        return None
+    dependent = xp.take(factor.R, used, axis=1) @ recipes
+    return (A + placed(space, dependent.T, doubtful, width)).T, B
 
-    def residual_sums(block: Block) -> tuple[Array, Array]:
-        X, _ = deviations(block, scatter.means)
+
+def _confirmed_recipes(
+    rows: Rows, scatter: Scatter, sources: Array, doubtful: Array, noise: Array
+) -> Array | None:
+    """The doubtful columns in terms of the sources, if the rows bear that out within `noise`.
+
+    A Gram matrix cannot tell a dependent column from a nearly dependent one.
+    """
+    space, xp, gram = rows.space, rows.space.xp, scatter.gram
+    factor = trusted_factor(space, submatrix(space, gram, sources, sources), math.inf)
+    if factor is None:
+        return None
+    recipes = factor.solve(submatrix(space, gram, sources, doubtful))
+    directions = xp.concat([-recipes, space.diagonal_matrix(space.full(doubtful.shape[0], 1.0))])
+    involved = xp.concat([sources, doubtful])
+    centre = replace(scatter.means, x=space.take_rows(scatter.means.x, involved))
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        X, _ = deviations(block._replace(X=xp.take(block.X, involved, axis=1)), centre)
         residuals = space.times_rows(directions.T, X)
         return space.row_squares(residuals), space.combine_rows(residuals, X)
 
-    residual, overlap = rows.reduce(residual_sums, add_parts, rows.block_height(width, 256))
-    explained = factor.inverse.T @ space.take_rows(overlap.T, kept)
-    noise = column_noise(space, squares, scatter.means, rows.n_rows, rounding)
-    if bool(xp.any(residual - space.row_squares(explained.T) > noise**2 @ directions**2)):
+    residual, overlap = rows.reduce(sums, add_parts, gram_height(rows))
+    # The part of the residual that the sources explain is the error of the recipes.
+    explained = factor.inverse.T @ overlap[:, : sources.shape[0]].T
+    allowed = space.take_rows(noise, involved) ** 2 @ directions**2
+    if bool(xp.any(residual - space.row_squares(explained.T) > allowed)):
         return None
-    return A.T + (factor.R @ recipes + explained) @ units.T, B
+    return recipes + factor.inverse @ explained

@@ -77,7 +77,7 @@ class GaussianNaiveBayes(NaiveBayes):
                 f"Column {int(xp.nonzero(flat)[1][0])} of X is constant within a class, which "
                 "leaves no density. Use a positive var_smoothing."
             )
-        self._centre = overall.mean
+        self._centre = overall.mean[0, :]
         self._offsets = xp.where(counted, moments.mean - overall.mean, 0.0)
         self._precisions = xp.where(counted, 1 / self.var_, 0.0)
         log_variances = xp.where(counted, xp.log(2 * math.pi * self.var_), 0.0)
@@ -91,7 +91,7 @@ class GaussianNaiveBayes(NaiveBayes):
 
     def _scores(self, block: Block) -> Array:
         space, xp = block.space, block.space.xp
-        X = block.X - self._centre
+        X = space.centred(block.X, self._centre)
         if self._expandable:
             distances = self._constants - 2 * space.times_rows(self._pulls, X)
             X *= X

@@ -136,10 +136,9 @@ class Frame:
 
     def __init__(self, space: Space, sample: Array) -> None:
         self.space, xp = space, space.xp
-        wide = space.wide(sample)
+        wide = space.wide(sample[:: max(1, sample.shape[0] // 128), :])
         # The median is not dragged away by a stray value, which would cost every row its digits.
-        few = wide[:: max(1, wide.shape[0] // 63), :]
-        self.centre = space.cast(xp.sort(few, axis=0)[few.shape[0] // 2, :], sample.dtype)
+        self.centre = space.cast(xp.sort(wide, axis=0)[wide.shape[0] // 2, :], sample.dtype)
         lengths = xp.sort(space.row_squares(wide - self.centre))
         typical = float(lengths[lengths.shape[0] * 49 // 50]) or float(lengths[-1]) or 1.0
         self.scale = 16 / typical**0.5
@@ -156,12 +155,13 @@ class Frame:
 def product_filters(rows: Rows, metric: Minkowski) -> list[Any]:
     """Filters for the Euclidean distance, from the quickest to the sharpest."""
     space, xp = rows.space, rows.space.xp
-    sample = metric.embedded(space, rows.sample(2048).block().X)
+    # Half-precision products are bound by their output, and gain nothing from fewer columns.
+    projectable = "float32" in space.product_dtypes and rows.n_columns >= 96 and rows.n_rows >= 4096
+    sample = metric.embedded(space, rows.sample(2048 if projectable else 128).block().X)
     frame = Frame(space, sample)
     dtypes = [getattr(xp, name) for name in space.product_dtypes]
     filters = [ProductFilter(rows, metric, frame, dtype) for dtype in dtypes]
-    # Half-precision products are bound by their output, and gain nothing from fewer columns.
-    if dtypes[0] == xp.float32 and rows.n_columns >= 96 and rows.n_rows >= 4096:
+    if projectable:
         basis = _principal_directions(space, frame.place(sample, xp.float32), rows.n_columns // 8)
         if basis is not None:
             filters.insert(0, ProductFilter(rows, metric, frame, xp.float32, basis))

@@ -15,8 +15,8 @@ from anyfit.neighbors.ranking import Pairs, nearest, repeated
 from anyfit.neighbors.scan import scan
 from anyfit.neighbors.tree import TreeSearch, suits_a_tree
 
-import os
-QB=int(os.environ.get("QB",256)); TB=int(os.environ.get("TB",8))
+# Enough queries in a tile that reading the rows costs little beside multiplying them.
+_QUERIES_A_TILE = 256
 # Up to this many values in all pairs, measuring every pair beats any preparation.
 _FEW_VALUES = 16_000
 
@@ -112,9 +112,9 @@ def own_copy(rows: Rows) -> Array:
 def tile_shape(queries: Rows, n_rows: int, k: int) -> tuple[int, int]:
     """How many queries and rows a tile of scores holds."""
     space = queries.space
-    n_scores = min(TB * space.block_bytes(), space.tile_bytes() // (4 * space.n_workers())) // 4
-    height = max(QB, n_scores // n_rows)
-    height = min(height, n_scores // (16 * k), queries.block_height(at_least=QB), 2**16)
+    n_scores = min(4 * space.block_bytes(), space.tile_bytes() // (4 * space.n_workers())) // 4
+    height = max(_QUERIES_A_TILE, n_scores // n_rows)
+    height = min(height, n_scores // (16 * k), queries.block_height(at_least=_QUERIES_A_TILE), 2**16)
     height = max(1, min(height, queries.n_rows))
     return height, n_scores // max(height, queries.n_columns // 8)
 

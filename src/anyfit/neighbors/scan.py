@@ -6,8 +6,7 @@ from anyfit._backend import Array, Space
 from anyfit.neighbors.filters import Filter, Probe
 from anyfit.neighbors.ranking import Pairs, nearest, repeated
 
-import os
-SEEDS=int(os.environ.get("SEEDS",2)); GROUP=int(os.environ.get("GROUP",32))
+_LARGEST_GROUP = 32
 # A filter that lets through more than this share of a tile gives way to a sharper one.
 _MOST_PASSED = 1 / 48
 
@@ -43,14 +42,20 @@ class Tile:
     def open_groups(self, reach: Array) -> tuple[Array, Array]:
         """The queries and groups that may hold a row within reach."""
         self.limits = self.space.cast(self.probe.limits(reach), self.minima.dtype)
-        return self.space.xp.nonzero(self.minima <= self.limits[:, None])
+        return _true_places(self.space, self.minima <= self.limits[:, None])
 
     def passed(self, queries: Array, groups: Array) -> tuple[Array, Array]:
         """The queries and rows, in some open groups, that may be within reach."""
         take = self.space.take_rows
         inside = self._members(queries, groups) <= take(self.limits, queries)[:, None]
-        which, members = self.space.xp.nonzero(inside)
+        which, members = _true_places(self.space, inside)
         return take(queries, which), self.span.start + take(groups, which) + members * self.n_groups
+
+
+def _true_places(space: Space, flags: Array) -> tuple[Array, Array]:
+    """`nonzero` of a matrix, through that of a vector, which NumPy finds ten times faster."""
+    (places,) = space.xp.nonzero(space.xp.reshape(flags, (-1,)))
+    return places // flags.shape[1], places % flags.shape[1]
 
 
 def scan(
@@ -76,7 +81,7 @@ def scan(
         while True:
             tile = Tile(space, probe, span, group_size)
             if best is None:
-                count = min(tile.n_groups, SEEDS * k + 2)
+                count = min(tile.n_groups, 2 * k + 2)
                 seeds = xp.reshape(measure(*tile.promising(count)), (n_queries, count))
                 bound = xp.sort(seeds, axis=1)[:, k - 1]
             else:
@@ -106,7 +111,7 @@ def _tiling(n_rows: int, width: int, k: int) -> list[tuple[slice, int]]:
     """Spans of rows, each with the size of its groups. The first has plenty of groups for k."""
     n_tiles = max(1, n_rows // max(width, 8 * k))
     group_size = 1
-    while group_size < GROUP and 2 * group_size * max(64, 8 * k) <= n_rows // n_tiles:
+    while group_size < _LARGEST_GROUP and 2 * group_size * max(64, 8 * k) <= n_rows // n_tiles:
         group_size *= 2
     # Tensor cores want a multiple of eight.
     multiple = max(8, group_size) if group_size > 1 else 1
