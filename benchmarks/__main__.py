@@ -87,7 +87,14 @@ def main():
     backend = BACKENDS[options.backend]()
 
     installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}
-    named = ("anyfit", "numpy", "torch", "scikit-learn", "scikit-learn-intelex", "scikit_learn_intelex")
+    named = (
+        "anyfit",
+        "numpy",
+        "torch",
+        "scikit-learn",
+        "scikit-learn-intelex",
+        "scikit_learn_intelex",
+    )
     versions = ", ".join(f"{name} {installed[name]}" for name in named if name in installed)
     print(f"{backend.hardware()}. Backend: {options.backend}. {versions}.\n")
     print(f"| {HEADINGS} |\n|{'---|' * (HEADINGS.count('|') + 1)}", flush=True)

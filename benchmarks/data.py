@@ -21,7 +21,9 @@ def public_file(name):
 @functools.cache
 def mnist():
     with np.load(public_file("mnist.npz")) as file:
-        X, X_test = (file[part].reshape(-1, 784) / np.float32(255) for part in ("x_train", "x_test"))
+        X, X_test = (
+            file[part].reshape(-1, 784) / np.float32(255) for part in ("x_train", "x_test")
+        )
         return X, file["y_train"].astype(np.int64), X_test, file["y_test"].astype(np.int64)
 
 

@@ -31,7 +31,9 @@ def logistic(on, table):
 
     peers = sklearn_peers(on, "linear_model", "LogisticRegression", peer, X, y)
     # The floor is twenty passes, the fewest in which any method here converges on images.
-    return Race(lambda: anyfit.LogisticRegression().fit(A, b), peers, objective, bytes=20 * n_bytes(X))
+    return Race(
+        lambda: anyfit.LogisticRegression().fit(A, b), peers, objective, bytes=20 * n_bytes(X)
+    )
 
 
 def squared_error(on, X, y, alpha=0.0):

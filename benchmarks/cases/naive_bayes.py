@@ -30,7 +30,9 @@ def predict(on, table, standardise=False):
     if standardise:
         # Only on columns of equal variance do both libraries smooth alike.
         varies = X.std(axis=0) > 0
-        X, X_test = (np.ascontiguousarray(a[:, varies] / X.std(axis=0)[varies]) for a in (X, X_test))
+        X, X_test = (
+            np.ascontiguousarray(a[:, varies] / X.std(axis=0)[varies]) for a in (X, X_test)
+        )
     model, queries = anyfit.GaussianNB().fit(on.put(X), on.put(y)), on.put(X_test)
     fitted = {}
 
@@ -62,5 +64,12 @@ for name, table in {
     add(f"Gaussian NB fit, {name}", 3, fit, table, suite="shapes")
     add(f"Gaussian NB predict, {name}", 3, predict, table, suite="shapes")
 for name in ("MultinomialNB", "BernoulliNB"):
-    add(f"{name} fit, text 200,000 x 50,000", 2, fit, text(200_000, 50_000, 20), name, suite="shapes")
+    add(
+        f"{name} fit, text 200,000 x 50,000",
+        2,
+        fit,
+        text(200_000, 50_000, 20),
+        name,
+        suite="shapes",
+    )
     add(f"{name} fit, MNIST", 2, fit, mnist, name, suite="shapes")

@@ -43,7 +43,9 @@ def search(on, table, metric="euclidean", n_queries=None, k=5):
         peers = sklearn_peers(on, "neighbors", "NearestNeighbors", peer, X, queries)
     # The floor is that of a search that prunes nothing.
     operations = {"f4": 2.0 * X.size * len(queries)} if X.shape[1] > 10 else {}
-    return Race(lambda: work(anyfit.NearestNeighbors, A, Q), peers, mean_distance, 1e-12, operations)
+    return Race(
+        lambda: work(anyfit.NearestNeighbors, A, Q), peers, mean_distance, 1e-12, operations
+    )
 
 
 random_images = synthetic(60_000, 784, n_test=10_000)

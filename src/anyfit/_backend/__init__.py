@@ -1,7 +1,7 @@
 """Where arrays live, and the few operations that the Array API standard lacks."""
 
 from anyfit._backend.host import HOST
-from anyfit._backend.lookup import as_sparse, gpu_space, is_array, space_named, space_of, to_host
+from anyfit._backend.lookup import as_sparse, is_array, space_named, space_of, to_host
 from anyfit._backend.space import Array, DType, Space, dtype_name
 from anyfit._backend.sparse import Sparse
 
@@ -13,7 +13,6 @@ __all__ = [
     "Sparse",
     "as_sparse",
     "dtype_name",
-    "gpu_space",
     "is_array",
     "space_named",
     "space_of",

@@ -69,7 +69,3 @@ class CupySpace(GpuSpace):
 
     def csr_dense(self, matrix: Any) -> Array:
         return matrix.toarray()
-
-
-def has_gpu() -> bool:
-    return cupy.is_available()

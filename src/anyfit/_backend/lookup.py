@@ -1,7 +1,6 @@
 """Finding the space of an array, importing no library that the user has not."""
 
 import importlib
-import importlib.util
 import sys
 from typing import Any
 
@@ -55,17 +54,6 @@ def space_named(library: str, device: Any = None) -> Space:
     if library == "array_api_strict":
         return space_of(importlib.import_module(library).empty(0, device=device))
     raise ValueError(f"library must be 'numpy', 'torch' or 'cupy', not {library!r}.")
-
-
-def gpu_space() -> Space | None:
-    """The current CUDA device under the first installed library that can use one."""
-    for library, device in (("torch", "cuda"), ("cupy", None)):
-        if (
-            importlib.util.find_spec(library)
-            and importlib.import_module(f"anyfit._backend.{library}_space").has_gpu()
-        ):
-            return space_named(library, device)
-    return None
 
 
 def to_host(array: Array) -> Array:

@@ -26,13 +26,14 @@ MEGABYTE = 2**20
 
 
 @functools.cache
-def _name_of(_kind: type, dtype: DType) -> str:
+def _name_of(_kind: Any, dtype: DType) -> str:
+    # Keyed by kind as well, because dtypes of two libraries must not be compared.
     return dtype.name if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2]
 
 
 def dtype_name(array: Array) -> str:
     """The name of an array's dtype, spelled the same in every library: "float32"."""
-    return _name_of(type(array.dtype), array.dtype)
+    return _name_of(array.dtype.__class__, array.dtype)
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,3 @@ def csr_parts(tensor: Any) -> tuple[Array, Array, Array] | None:
         return None
     matrix = tensor.detach().to_sparse_csr()
     return matrix.values(), matrix.col_indices(), matrix.crow_indices()
-
-
-def has_gpu() -> bool:
-    return torch.cuda.is_available()

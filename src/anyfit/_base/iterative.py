@@ -17,12 +17,20 @@ _SMALL_DATA = 200_000
 
 
 class IterativeModel(Model):
-    """A model with `tol`, `max_iter`, `n_iterations` and `verbose`."""
+    """A model with `max_iter` and `verbose`, and perhaps `tol` and `n_iterations`."""
 
-    tol: float
+    tol: float = 0.0
     max_iter: int
-    n_iterations: int | None
+    n_iterations: int | None = None
     verbose: bool
+
+    _losses: list[float]
+
+    @property
+    def loss_history(self) -> list[float]:
+        """One value for each step of the last fit."""
+        self._require_fitted()
+        return list(self._losses)
 
     def _stopping(self) -> Stopping:
         name = type(self).__name__
@@ -30,7 +38,7 @@ class IterativeModel(Model):
 
     def _record(self, solution: Solution, unit: float = 1.0) -> None:
         solution.warn(type(self).__name__)
-        self.loss_history = [unit * value for value in solution.history]
+        self._losses = [unit * value for value in solution.history]
         self.n_iter_ = len(solution.history)
 
 

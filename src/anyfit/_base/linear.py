@@ -10,7 +10,7 @@ from anyfit._inputs.rows import Block, Rows, require_in_range
 
 
 def origin_for(rows: Rows, mean: Array, variance: Array) -> Array | None:
-    """A point to subtract from the rows, if they lie so far out that a product would lose digits."""
+    """A point to subtract from the rows, if they lie far enough out to cost a product digits."""
     space, xp = rows.space, rows.space.xp
     far = 8.0 if rows.dtype == xp.float32 else 1e3
     if bool(xp.any(xp.abs(mean) > far * xp.sqrt(variance))):
@@ -53,7 +53,11 @@ class LinearModel(Model):
     ) -> None:
         """Store z = W (x - origin) + level, from float64, with a row of W for each output."""
         space = rows.space
-        self.coef_ = require_in_range(space, space.copy(space.cast(W, rows.dtype)))
+        coef = space.cast(W, rows.dtype)
+        size = space.xp.abs(W)
+        if float(space.xp.max(size)) > 1e37 or 0 < float(space.xp.max(size)) < 1e-30:
+            coef = W  # beyond the range of float32
+        self.coef_ = require_in_range(space, space.copy(coef))
         if origin is not None:
             level = level - space.wide(self.coef_) @ space.wide(origin)
         self.intercept_ = require_in_range(space, space.copy(space.cast(level, answers)))

@@ -117,7 +117,7 @@ class Model(BaseEstimator):
 
     def _twin(self, without: tuple[str, ...] = ()) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update({k: v for k, v in vars(self).items() if k not in without})
+        twin.__dict__ = {k: v for k, v in vars(self).items() if k not in without}
         return twin
 
     def _describe(self, features: Numbers) -> None:

@@ -47,9 +47,11 @@ class Regressor(RegressorMixin, Model):
         if shape and not self._many_targets:
             self._require_one_target(shape[0])
             shape = ()
-        earlier = vars(self).setdefault("_target_shape", shape)
+        earlier = self._target_shape = getattr(self, "_target_shape", shape)
         if (earlier or (1,)) != (shape or (1,)):
-            raise ValueError(f"A row of y has shape {shape}, but the model was fitted on {earlier}.")
+            raise ValueError(
+                f"A row of y has shape {shape}, but the model was fitted on {earlier}."
+            )
         return replace(rows, y=rows.space.xp.reshape(targets, (rows.n_rows, -1)))
 
     def _require_one_target(self, n_targets: int) -> None:

@@ -22,7 +22,8 @@ class Block(NamedTuple):
     """Some rows, with X as floats."""
 
     space: Space
-    X: Array | Sparse
+    #: An array, or a `Sparse`.
+    X: Array
     y: Array
     weight: Array | None
 
@@ -54,8 +55,8 @@ class Block(NamedTuple):
 @dataclass(frozen=True)
 class Rows:
     space: Space
-    #: The user's own array, in its own dtype. It is never written to.
-    X: Array | Sparse
+    #: The user's own array, in its own dtype, or a `Sparse`. It is never written to.
+    X: Array
     #: The float type in which blocks are given.
     dtype: DType
     #: The width of a block, which `convert` may change.

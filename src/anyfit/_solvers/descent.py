@@ -88,7 +88,9 @@ def run_epoch(
         shared = design * shares[:, None]
         for start in range(0, height, batch_size):
             batch = slice(start, min(start + batch_size, height))
-            gradient = slope_of(space, params @ design[batch, :].T, y[batch, ...]) @ shared[batch, :]
+            gradient = (
+                slope_of(space, params @ design[batch, :].T, y[batch, ...]) @ shared[batch, :]
+            )
             if objective.penalty:
                 gradient += penalty * params
             params = params - move(gradient, batch.stop - start)

@@ -120,7 +120,7 @@ def _pivoted_solution(A: Array, B: Array, noise: Array) -> tuple[Array, int]:
         recipes = recipes[used] * noise[rank:] / noise[used, None]
         shared = np.concatenate([used, np.arange(rank, len(order))])
         w[shared] = _shortest_exact(HOST, np.hstack([np.eye(len(used)), recipes]), w[used])
-    return w[np.argsort(order)] , rank
+    return w[np.argsort(order)], rank
 
 
 def _leading(flags: Array) -> int:

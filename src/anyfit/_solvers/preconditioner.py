@@ -52,7 +52,9 @@ class Preconditioner:
         values = 30 * rows.X.values.shape[0] if rows.is_sparse else n_rows * size
         one_pass = values * max(60, 6 * n_outputs) + 1500 * n_rows * n_outputs + 2e7
         one_gram = self.n_samples * size * (size + 200) + 3 * size**3 + 2e7
-        budget = min(_MOST_PASSES * one_pass / one_gram, objective.space.tile_bytes() / 16 / size**2)
+        budget = min(
+            _MOST_PASSES * one_pass / one_gram, objective.space.tile_bytes() / 16 / size**2
+        )
         if n_rows * size**2 > 3 * _MOST_PASSES * one_pass:
             budget = 0
         self.n_grams = n_outputs if budget >= n_outputs and n_outputs <= 32 else int(budget >= 1)
@@ -63,7 +65,9 @@ class Preconditioner:
         """The inverse Hessian near `params`. `uniform` says that all rows curve alike there."""
         objective, xp = self.objective, self.objective.space.xp
         curvatures = objective.curvatures(params, each_output=self.n_grams > 1 and not uniform)
-        solve = self._by_gram(curvatures, uniform) if self.n_grams else self._by_diagonal(curvatures)
+        solve = (
+            self._by_gram(curvatures, uniform) if self.n_grams else self._by_diagonal(curvatures)
+        )
 
         def centred(values: Array) -> Array:
             # Softmax is flat along a shift of all classes, which the blocks do not know.
@@ -102,8 +106,9 @@ class Preconditioner:
             if any(R is None for R in found):
                 # The columns are too nearly dependent for float32, and will stay so.
                 self.rows, self.overall = self.rows.wide(), None
-        for jitter in (1e-13, 1e-8, 1.0):
-            found = roots(jitter, 0.0) if any(R is None for R in found) else found
+        # Along dependent columns, too little jitter would blow the gradient's rounding up.
+        for jitter, least_pivot in ((1e-14, 1e-12), (1e-7, 0.0), (1.0, 0.0)):
+            found = roots(jitter, least_pivot) if any(R is None for R in found) else found
         R = xp.stack(found)
         if len(found) == 1:
             R = R[0, ...]

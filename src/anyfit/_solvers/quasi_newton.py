@@ -45,7 +45,9 @@ def minimise(
             descent = -float(xp.sum(gradient * direction))
             # Slow progress hides a large gap, so look further back the longer the fit has run.
             recent = history[-1 - step // 8] - value if history else math.inf
-            gap = max(descent, math.sqrt(abs(descent * recent)) if preconditioner.n_grams else recent)
+            gap = max(
+                descent, math.sqrt(abs(descent * recent)) if preconditioner.n_grams else recent
+            )
             if stopping.early and gap <= tol * (value + floor):
                 return Solution(params, history)
             history.append(value)

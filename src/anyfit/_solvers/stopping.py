@@ -39,7 +39,9 @@ class Stopping:
 
     def out_of_steps(self, remedy: str = "Raise max_iter") -> str | None:
         """What to tell the user when the last step has been taken."""
-        return f"did not converge in max_iter={self.max_iter} steps. {remedy}." if self.early else None
+        return (
+            f"did not converge in max_iter={self.max_iter} steps. {remedy}." if self.early else None
+        )
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from anyfit._solvers.factors import (
     trusted_factor,
 )
 from anyfit._solvers.moments import require_squarable
+from anyfit._solvers.refinement import MOST_ROWS, refined
 from anyfit._solvers.scatter import (
     Means,
     Scatter,
@@ -96,7 +97,10 @@ def summarise(rows: Rows, ridge: float = 0.0) -> Summary:
         X, y = deviations(block, means)
         if X.shape[0] <= width:
             X, y = _without_spare_row(block, X), _without_spare_row(block, y)
-        return Summary(means, *_compressed(space, X, y), block.X.shape[0], rounding)
+        A, B = _compressed(space, X, y)
+        if width < n_rows == X.shape[0] <= MOST_ROWS and block.weight is None:
+            B = refined(block, means.x, (X, y), A, B)
+        return Summary(means, A, B, block.X.shape[0], rounding)
 
     height = n_rows if n_rows <= width else max(width, gram_height(rows))
     summary = rows.reduce(of_block, height=height)

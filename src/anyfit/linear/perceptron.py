@@ -6,17 +6,18 @@ import numpy as np
 
 from anyfit._backend import Array
 from anyfit._base import rules
+from anyfit._base.iterative import IterativeModel
 from anyfit._base.linear import LinearClassifier, origin_for
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.moments import column_moments
-from anyfit._solvers.stopping import Solution, Stopping
+from anyfit._solvers.stopping import Solution
 
 # Rows scanned at once for the next mistake. The scan doubles while it finds none.
 _FIRST_SCAN = 16
 
 
-class Perceptron(LinearClassifier):
+class Perceptron(LinearClassifier, IterativeModel):
     """Predict sign(w.x + b), learned by the mistake-driven rule on standardised columns.
 
     The fit ends after a pass with no mistake. Where no plane separates the classes there is none:
@@ -83,8 +84,7 @@ class Perceptron(LinearClassifier):
             return xp.concat([(X - centre) * units, space.full((X.shape[0], 1), free)], axis=1)
 
         solution = self._learn(rows.converted(standardised, rows.n_columns + 1))
-        solution.warn("Perceptron")
-        self.loss_history, self.n_iter_ = solution.history, len(solution.history)
+        self._record(solution)
         params = float(self.eta0) * solution.params.T
         W, origin = params[:, :-1] * units, origin_for(rows, centre, variance)
         level = params[:, -1] - W @ (centre if origin is None else centre - origin)
@@ -92,7 +92,7 @@ class Perceptron(LinearClassifier):
 
     def _learn(self, rows: Rows) -> Solution:
         space, n_classes = rows.space, len(self._labels)
-        stopping = Stopping("Perceptron", self.max_iter, verbose=bool(self.verbose))
+        stopping = self._stopping()
         rng = generator(self.random_state)
         W = space.full((rows.n_columns, 1 if n_classes == 2 else n_classes), 0.0)
         best, fewest, history = W, np.inf, []

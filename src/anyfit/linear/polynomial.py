@@ -73,12 +73,15 @@ class PolynomialRegression(LinearRegressor):
         self._centre, self._unit = space.full(rows.n_columns, 0.0), space.full(rows.n_columns, 1.0)
         if self.fit_intercept and not self.alpha:
             moments = column_moments(rows)
-            self._centre, spread = moments.mean[0, :], xp.sqrt(moments.variance[0, :])
-            self._unit = xp.where(spread > 0, spread, 1.0)
+            mean, spread = to_host(moments.mean[0, :]), to_host(moments.variance[0, :]) ** 0.5
+            # Round numbers in binary, so that standardising adds no rounding of its own.
+            unit = np.ldexp(1.0, np.frexp(spread)[1])
+            centre = np.where(spread > 0, np.round(mean / unit * 8) * unit / 8, mean)
+            self._centre, self._unit = space.put(centre), space.put(unit)
         expanded = replace(rows.converted(self._expand, len(terms)), rounding=self._rounding(rows))
         summary = summarise(expanded.wide(), float(self.alpha))
         self._slopes = solve(summary, self.fit_intercept, np.array([float(self.alpha)]))[0].T
-        self._level = self.fit_intercept * (summary.means.y - self._slopes @ summary.means.x)
+        self._level = float(self.fit_intercept) * (summary.means.y - self._slopes @ summary.means.x)
         self._narrow = rows.dtype == xp.float32 and rows.y.dtype == xp.float32
         raw, constant = terms.in_raw_inputs(*map(to_host, (self._slopes, self._centre, self._unit)))
         self._set_fitted_plane(rows.wide(), space.put(raw), self._level + space.put(constant), None)

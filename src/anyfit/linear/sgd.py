@@ -91,10 +91,10 @@ class SGDRegressor(LinearRegressor, IterativeModel):
         self._descend(rows, self._stopping())
 
     def _partial_fit(self, rows: Rows) -> None:
-        earlier = getattr(self, "loss_history", [])
+        earlier = getattr(self, "_losses", [])
         self._descend(rows, replace(self._stopping(), n_iterations=1))
-        self.loss_history = earlier + self.loss_history
-        self.n_iter_ = len(self.loss_history)
+        self._losses = earlier + self._losses
+        self.n_iter_ = len(self._losses)
 
     def _descend(self, rows: Rows, stopping: Stopping) -> None:
         objective = LinearObjective(
@@ -119,7 +119,9 @@ class SGDRegressor(LinearRegressor, IterativeModel):
             rate = float(self.learning_rate)
 
             def epoch(params: Array, *_: Any) -> Array:
-                return run_epoch(objective, params, self.batch_size, shuffler, lambda g, _: rate * g)
+                return run_epoch(
+                    objective, params, self.batch_size, shuffler, lambda g, _: rate * g
+                )
 
             gap = NewtonGap(objective)
             solution = descend(objective, epoch, gap, params, stopping, floor=floor, noisy=True)

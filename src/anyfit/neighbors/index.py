@@ -114,7 +114,9 @@ def tile_shape(queries: Rows, n_rows: int, k: int) -> tuple[int, int]:
     space = queries.space
     n_scores = min(4 * space.block_bytes(), space.tile_bytes() // (4 * space.n_workers())) // 4
     height = max(_QUERIES_A_TILE, n_scores // n_rows)
-    height = min(height, n_scores // (16 * k), queries.block_height(at_least=_QUERIES_A_TILE), 2**16)
+    height = min(
+        height, n_scores // (16 * k), queries.block_height(at_least=_QUERIES_A_TILE), 2**16
+    )
     height = max(1, min(height, queries.n_rows))
     return height, n_scores // max(height, queries.n_columns // 8)
 

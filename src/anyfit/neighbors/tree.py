@@ -24,7 +24,9 @@ class TreeSearch:
             self.members, self.starts = _runs(X)
             self.counts = np.diff(self.starts, append=len(X))
             X = X[self.members[self.starts]]
-        self.tree = cKDTree(X, leafsize=8 + 5 * X.shape[1], balanced_tree=False, compact_nodes=False)
+        self.tree = cKDTree(
+            X, leafsize=8 + 5 * X.shape[1], balanced_tree=False, compact_nodes=False
+        )
 
     def search(
         self,

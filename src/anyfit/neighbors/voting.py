@@ -30,7 +30,7 @@ class _VotingModel(NeighborsModel):
         self.p = p
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Store a copy of the rows of X and of their targets y."""
+        """Store a copy of the rows of X and of their targets y. Rows have no weights here."""
         return self._train(X, y)
 
     def _fit(self, rows: Rows) -> None:
@@ -67,7 +67,7 @@ class _VotingModel(NeighborsModel):
         return weights / largest
 
 
-class KNeighborsClassifier(_VotingModel, Classifier):
+class KNeighborsClassifier(_VotingModel, Classifier):  # type: ignore[misc]
     """Predict the class with the most weight among the exact nearest rows.
 
     Tied distances go to the lower row, and tied votes to the first of `classes_`.
@@ -108,7 +108,7 @@ class KNeighborsClassifier(_VotingModel, Classifier):
         return self._by_class(X, lambda votes: votes / self._space.xp.sum(votes, axis=0))
 
 
-class KNeighborsRegressor(_VotingModel, Regressor):
+class KNeighborsRegressor(_VotingModel, Regressor):  # type: ignore[misc]
     """Predict the weighted mean target of the exact nearest rows, for one target or many.
 
     It takes the parameters of `KNeighborsClassifier`.

@@ -1,0 +1,110 @@
+"""Every check, each in an environment of its own. `python3 run.py test` runs the default ones."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import nox
+
+nox.options.reuse_venv = "yes"
+PROJECT = nox.project.load_toml("pyproject.toml")
+TORCH = "torch==2.13.0"
+
+
+def group(name):
+    return nox.project.dependency_groups(PROJECT, name)
+
+
+def cuda_extra():
+    """The extra that suits this machine's GPU driver, or None without one."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    report = subprocess.run(["nvidia-smi"], capture_output=True, text=True).stdout
+    version = re.search(r"CUDA (?:UMD )?Version: (\d+)", report)
+    return version and ("cuda12" if int(version[1]) < 13 else "cuda13")
+
+
+def run_tests(session, folder, backends, *requirements, project="."):
+    session.install("-e", project, *group("test"), *requirements)
+    options = [f"--backend={name}" for name in backends]
+    workers = ["-n", "auto", "--maxprocesses", "4"] if folder == "tests" else []
+    session.run("pytest", "-q", *workers, *options, *(session.posargs or [folder]))
+
+
+@nox.session
+def lint(session):
+    session.install(*group("lint"))
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def types(session):
+    session.install("-e", ".", *group("types"))
+    session.run("mypy")
+
+
+@nox.session
+def layers(session):
+    session.install("--no-deps", "-e", ".")
+    session.install(*group("layers"))
+    session.run("lint-imports")
+
+
+@nox.session
+def numpy(session):
+    run_tests(session, "tests", ["numpy"])
+
+
+@nox.session
+def strict(session):
+    run_tests(session, "tests", ["strict"])
+
+
+@nox.session
+def torch(session):
+    run_tests(session, "tests", ["torch", "torch-native"], TORCH, "triton; sys_platform == 'linux'")
+
+
+@nox.session(name="torch-cuda")
+def torch_cuda(session):
+    if not cuda_extra():
+        session.skip("nvidia-smi finds no GPU")
+    run_tests(session, "gpu_tests", ["torch-cuda"], TORCH)
+
+
+@nox.session
+def cupy(session):
+    if not (extra := cuda_extra()):
+        session.skip("nvidia-smi finds no GPU")
+    run_tests(session, "gpu_tests", ["cupy"], project=f".[{extra}]")
+
+
+@nox.session
+def package(session):
+    """The example runs outside the checkout, from a built wheel and from a git URL."""
+    root, folder = Path.cwd(), Path(session.create_tmp()).resolve()
+    session.run("pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", str(folder), ".")
+    shutil.copy("examples/quickstart.py", folder)
+    session.chdir(folder)
+    for source in (str(max(folder.glob("*.whl"))), f"git+{root.as_uri()}"):
+        session.run("pip", "uninstall", "--quiet", "--yes", "anyfit", silent=True)
+        session.install(source)
+        session.run("python", "quickstart.py")
+
+
+@nox.session(default=False)
+def example(session):
+    extra = cuda_extra()
+    session.install("-e", f".[{extra}]" if extra else ".")
+    session.run("python", "examples/quickstart.py")
+
+
+@nox.session(default=False)
+def bench(session):
+    extra = cuda_extra()
+    session.install("-e", f".[{extra}]" if extra else ".", TORCH, *group("bench"))
+    # These pin OpenBLAS to an older processor's kernels.
+    unset = dict.fromkeys(("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"))
+    session.run("python", "-m", "benchmarks", *session.posargs, env=unset)

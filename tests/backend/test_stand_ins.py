@@ -1,0 +1,128 @@
+"""Every library's own routine, and every kernel, against the portable definition."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from anyfit._backend import HOST, Space, as_sparse, threads, to_host
+
+rng = np.random.default_rng(0)
+TALL = rng.normal(size=(2501, 67))
+SQUARE = TALL.T @ TALL
+UPPER = np.linalg.cholesky(SQUARE).T
+GROUPS = rng.integers(0, 4, len(TALL))
+CALLS = [
+    ("column_sums", TALL),
+    ("row_squares", TALL),
+    ("centred", TALL.astype("f4"), TALL[0]),
+    ("take_rows", np.asfortranarray(TALL), GROUPS),
+    ("group_moments", (TALL + 1e4).astype("f4"), GROUPS, 5, rng.random(len(TALL))),
+    ("group_moments", TALL, None, 1, None),
+    ("all_distances", TALL[:7], TALL, 1.0),
+    ("all_distances", TALL[:7], TALL, np.inf),
+    ("times_rows", TALL[:5], TALL),
+    ("combine_rows", TALL.T[:5].copy(), TALL),
+    ("cholesky", SQUARE),
+    ("solve_triangular", UPPER, SQUARE[:, :3], False),
+    ("solve_triangular", UPPER, SQUARE[:, :3], True),
+    ("invert_triangular", UPPER),
+]
+
+
+def on_host(result):
+    return [to_host(part) for part in (result if isinstance(result, tuple) else [result])]
+
+
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call[0])
+def test_stand_in_matches_the_definition(backend, call):
+    name, *arguments = call
+    space = backend.space.worker
+    given = [space.put(a) if isinstance(a, np.ndarray) else a for a in arguments]
+    defined = getattr(Space("array_api_compat.numpy", "cpu"), name)(*arguments)
+    for ours, theirs in zip(on_host(getattr(space, name)(*given)), on_host(defined), strict=True):
+        assert_allclose(ours, theirs, rtol=1e-9, atol=1e-10)
+
+
+@pytest.mark.parametrize(("p", "name"), [(1, "cityblock"), (np.inf, "chebyshev"), (3, "minkowski")])
+def test_all_distances_match_scipy(backend, p, name):
+    space = backend.space.worker
+    distances = space.all_distances(space.put(TALL[:9]), space.put(TALL), p)
+    assert_allclose(to_host(distances), cdist(TALL[:9], TALL, name, **{"p": 3} if p == 3 else {}))
+
+
+@pytest.mark.parametrize("term", ["square", "absolute", "product", "largest"])
+@pytest.mark.parametrize("width", [1, 2, 7, 67])
+def test_pair_sums_have_the_same_bits_everywhere(backend, term, width):
+    space = backend.space.worker
+    A, B = TALL[:, :width].copy(), TALL[::-1, :width].astype("f4")
+    a, b = np.random.default_rng(1).integers(0, len(TALL), (2, 20_000))
+    sums = to_host(space.pair_sums(*map(space.put, (A, B, a, b)), term))
+    assert_array_equal(sums, Space.pair_sums(HOST, A, B, a, b, term))
+    gaps = np.abs(A[a] - B[b])
+    terms = {"square": gaps**2, "absolute": gaps, "product": A[a] * B[b]}
+    assert_allclose(sums, terms[term].sum(1) if term in terms else gaps.max(1), atol=1e-12)
+
+
+def test_selection_factorisation_and_failure(backend):
+    space = backend.space.worker
+    smallest = to_host(space.smallest(space.put(TALL), 5))
+    assert_array_equal(np.sort(smallest), np.sort(TALL.argsort()[:, :5]))
+    R, rotated = on_host(space.qr_reduce(space.put(TALL), space.put(TALL[:, :2] ** 2)))
+    assert_allclose(R.T @ R, SQUARE, atol=1e-9)
+    assert_allclose(R.T @ rotated, TALL.T @ TALL[:, :2] ** 2, atol=1e-9)
+    assert space.cholesky(space.put(-SQUARE)) is None
+    assert not np.isfinite(float(space.probe_finite(space.put(np.array([[1.0, np.inf]])))))
+
+
+def test_sparse_operations(backend):
+    space, dense = backend.space.worker, TALL[:30] * (TALL[:30] > 1)
+    dense[4] = 0
+    matrix = as_sparse(scipy.sparse.csr_array(dense)).widened_in(space)
+    W, R, rows = TALL[:3], TALL[:3, :30], np.array([4, 9, 9, 2, 4])
+    assert_allclose(to_host(matrix.times_rows(space.put(W))), W @ dense.T, atol=1e-12)
+    assert_allclose(to_host(matrix.combine_rows(space.put(R))), R @ dense, atol=1e-12)
+    assert_array_equal(to_host(matrix.row_span(3, 8).dense()), dense[3:8])
+    assert_array_equal(to_host(matrix.take_rows(space.put(rows)).dense()), dense[rows])
+
+
+def test_an_error_in_one_thread_stops_the_other():
+    done, failed = [], threading.Event()
+
+    def work(item):
+        if item == 500:
+            failed.set()
+            raise ValueError("stop")
+        failed.wait(5)
+        threading.Event().wait(0.01)
+        done.append(item)
+        return 0
+
+    with pytest.raises(ValueError, match="stop"):
+        threads.fold(work, range(1000), max, workers=2)
+    assert len(done) < 100
+
+
+TRITON_CHECK = """
+import torch
+from anyfit._backend.triton_kernels import all_distances
+for dtype in (torch.float32, torch.float64):
+    A, B = torch.randn(70, 9, dtype=dtype), torch.randn(131, 9, dtype=dtype)
+    torch.testing.assert_close(all_distances(A, B, False), torch.cdist(A, B, 1))
+    torch.testing.assert_close(all_distances(A, B, True), torch.cdist(A, B, torch.inf))
+"""
+
+
+def test_the_triton_kernel_under_its_interpreter(backend):
+    if backend.name != "torch-native":
+        pytest.skip("runs once, with PyTorch on the CPU")
+    pytest.importorskip("triton")
+    environment = {**os.environ, "TRITON_INTERPRET": "1"}
+    result = subprocess.run([sys.executable, "-c", TRITON_CHECK], env=environment, check=False)
+    assert result.returncode == 0

@@ -1,0 +1,253 @@
+import re
+
+import numpy as np
+import pytest
+import scipy.sparse
+import sklearn.linear_model
+from hypothesis import given
+from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
+
+import anyfit
+from tests.cases import column, public_data, seeds
+
+NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
+NIST += [f"Wampler{i}" for i in range(1, 6)]
+# Few rows are solved by QR and many through the Gram matrix, so faults are tried at both sizes.
+sizes = pytest.mark.parametrize("n_rows", [60, 120_000])
+
+
+def coefficients(backend, X, y, model=None, **named):
+    return backend.get(backend.fit(model or anyfit.LinearRegression(), X, y, **named).coef_)
+
+
+def test_textbook_values(backend):
+    rng = np.random.RandomState(42)
+    X = 2 * rng.rand(100, 1)
+    y = 4 + 3 * X.ravel() + rng.randn(100)
+    model = backend.fit(anyfit.LinearRegression(), X, y)
+    assert_allclose(backend.get(model.weights), [2.77011339])
+    assert model.bias == pytest.approx(4.21509616)
+    assert model.score(backend.put(X), y) == pytest.approx(0.7693, abs=1e-4)
+    with pytest.raises(AttributeError):
+        model.weights = 0
+
+
+@pytest.mark.parametrize("name", NIST)
+def test_nist_certified_values_to_six_digits(backend, name):
+    path = public_data(f"nist/{name}.dat")
+    certified = [
+        float(b) for b in re.findall(r"^\s+B\d+\s+(\S+)\s+\S+\s*$", path.read_text(), re.M)
+    ]
+    table = np.loadtxt(path, skiprows=60)
+    y, x, free = table[:, 0], table[:, 1:], not name.startswith("NoInt")
+    degree = 1 if name == "Longley" else len(certified) - free
+    powers = x if name == "Longley" else x ** np.arange(1, degree + 1)
+    for model, X in [
+        (anyfit.LinearRegression(fit_intercept=free), powers),
+        (anyfit.PolynomialRegression(degree, fit_intercept=free), x),
+    ]:
+        slopes = coefficients(backend, X, y, model)
+        assert_allclose(np.r_[[model.bias] * free, slopes], certified, rtol=1e-6)
+
+
+@given(seed=seeds)
+def test_a_huge_residual_costs_no_digits(backend, seed):
+    # The sixth difference of any quintic is zero, so this residual is orthogonal to all of them.
+    rng, x = np.random.default_rng(seed), np.arange(21.0)
+    residual = np.convolve(rng.integers(-(10**6), 10**6, 15), [1, -6, 15, -20, 15, -6, 1])
+    order = rng.permutation(21)
+    X = (x[:, None] ** np.arange(1, 6))[order]
+    assert_allclose(coefficients(backend, X, X.sum(axis=1) + residual[order]), 1, rtol=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(50, 6), (8, 30), (30, 30), (9000, 40), (80, 300), (150, 200)])
+@pytest.mark.parametrize("free", [True, False])
+def test_matches_scikit_learn(backend, small_blocks, shape, free):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(1, 1, shape), rng.normal(size=(shape[0], 3))
+    weight = rng.uniform(0.5, 2, shape[0])
+    for name, options in [("LinearRegression", {}), ("Ridge", {"alpha": np.array([3, 0.1, 3])})]:
+        ours = getattr(anyfit, name)(fit_intercept=free, **options)
+        theirs = getattr(sklearn.linear_model, name)(fit_intercept=free, **options).fit(
+            X, Y, weight
+        )
+        assert_allclose(
+            coefficients(backend, X, Y, ours, sample_weight=weight), theirs.coef_, 0, 1e-8
+        )
+        assert_allclose(backend.get(ours.intercept_), theirs.intercept_, atol=1e-8)
+        assert_allclose(backend.get(ours.weights), theirs.coef_.T, atol=1e-8)
+
+
+@sizes
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_dummies_beside_a_tiny_and_a_constant_column(backend, n_rows, dtype):
+    rng = np.random.default_rng(0)
+    group, tiny = np.arange(n_rows) % 3, rng.integers(0, 9, n_rows) * 2.0**-40
+    X = np.c_[np.eye(3)[group], tiny, np.full(n_rows, 0.1)].astype(dtype)
+    model = anyfit.LinearRegression()
+    slopes = coefficients(backend, X, np.array([2.0, 5, 11])[group] + 2.0**40 * tiny, model)
+    assert_allclose(slopes, [-4, -1, 5, 2.0**40, 0], rtol=1e-6)
+    assert (model.bias, model.rank_) == (pytest.approx(6, rel=1e-5), 3)
+
+
+@sizes
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_one_temperature_in_three_scales(backend, n_rows, dtype):
+    rng = np.random.default_rng(1)
+    celsius = rng.uniform(15, 16, n_rows)
+    y = 2 * celsius + rng.normal(size=n_rows)
+    X = np.c_[celsius, celsius + 273.15, 1.8 * celsius + 32].astype(dtype)
+    shares = np.array([1, 1, 1.8]) / 5.24
+    expected = np.polyfit(celsius, y, 1)[0] * shares
+    assert_allclose(coefficients(backend, X, y), expected, rtol=1e-6 if dtype == "f8" else 1e-4)
+
+
+def test_a_frame_remembers_which_columns_were_float32():
+    import pandas as pd
+
+    rng = np.random.default_rng(1)
+    celsius, count = rng.uniform(15, 16, 50), rng.integers(0, 9, 50)
+    frame = pd.DataFrame({"c": celsius, "k": celsius + 273.15}, dtype="f4").assign(n=count)
+    model = anyfit.LinearRegression().fit(frame, 2 * celsius + count)
+    assert_allclose(model.coef_, [1, 1, 1], rtol=1e-4)
+
+
+@sizes
+@pytest.mark.parametrize("gap", [1e-2, 1e-5, 1e-9])
+def test_nearly_dependent_columns_are_not_dependent(backend, n_rows, gap):
+    a, b, c = np.random.default_rng(0).normal(size=(3, n_rows))
+    X = np.c_[a, a + gap * b, c]
+    assert_allclose(coefficients(backend, X, X @ [1, 2, 3]), [1, 2, 3], rtol=1e-13 / gap + 1e-9)
+
+
+@sizes
+def test_prices_rates_and_timestamps(backend, n_rows):
+    rng = np.random.default_rng(0)
+    seconds = np.arange(n_rows) % 60
+    X = np.c_[rng.random((n_rows, 2)) * [1e6, 0.1], 1.7e9 + seconds]
+    y = X[:, :2] @ [1e-5, 100] + 3 + seconds / 2
+    model = anyfit.LinearRegression()
+    assert_allclose(coefficients(backend, X, y, model), [1e-5, 100, 0.5], rtol=1e-9)
+    assert_allclose(backend.call(model.predict, [[0, 0, 1.7e9 + 100]]), [53], atol=1e-5)
+
+
+def test_the_weight_may_sit_far_from_most_rows(backend):
+    x = np.r_[1e8 + np.arange(20.0), np.random.default_rng(0).normal(size=250_000)]
+    weight = np.r_[np.ones(20), np.full(250_000, 1e-40)]
+    y = np.r_[3 * np.arange(20.0), np.zeros(250_000)]
+    assert_allclose(coefficients(backend, column(x), y, sample_weight=weight), [3], rtol=1e-9)
+
+
+def test_nothing_to_learn_from(backend):
+    for X, y in [(np.ones((5, 2)), np.arange(5.0)), (np.ones((1, 3)), np.array([2.0]))]:
+        for model in (anyfit.LinearRegression(), anyfit.Ridge()):
+            assert_allclose(backend.predict(model, X, y, 7 * X), 2)
+
+
+@given(seed=seeds)
+def test_shortest_solution_at_any_rank(backend, seed):
+    rng = np.random.default_rng(seed)
+    n_rows, width, rank = rng.integers(2, 30, 3)
+    X = (rng.integers(-3, 4, (n_rows, rank)) @ rng.integers(-3, 4, (rank, width))).astype("f8")
+    y = rng.normal(size=n_rows)
+    expected = np.linalg.pinv(X - X.mean(axis=0), 1e-11) @ (y - y.mean())
+    assert_allclose(coefficients(backend, X, y), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [anyfit.LinearRegression, anyfit.Ridge])
+@given(seed=seeds)
+def test_partial_fit_equals_fit(backend, model, seed):
+    rng = np.random.default_rng(seed)
+    X, Y, weight = rng.normal(5, 1, (60, 8)), rng.normal(size=(60, 2)), rng.random(60)
+    X[:, 7] = X[:, 0] - X[:, 1]
+    cuts = np.sort(rng.choice(np.arange(1, 60), 4, replace=False))
+    streamed = model()
+    for number, rows in enumerate(np.split(np.arange(60), cuts)):
+        step = streamed.partial_fit if number or seed % 2 else streamed.fit
+        step(backend.put(X[rows]), Y[rows], weight[rows])
+    assert_allclose(
+        backend.call(streamed.predict, X), model().fit(X, Y, weight).predict(X), 0, 1e-10
+    )
+    assert_allclose(backend.get(streamed.coef_), model().fit(X, Y, weight).coef_, atol=1e-10)
+
+
+def test_ridge_weights_by_hand(backend):
+    X, y, weight = column([0, 50, 1, 3]), [0.0, 99, 2, 6], [2.0, 0, 1, 1]
+    predicted = backend.predict(anyfit.Ridge(2), X, y, column([0, 1]), sample_weight=weight)
+    assert_allclose(predicted, [0.5, 2])
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (5, 12)])
+def test_tikhonov_matrix(backend, shape):
+    rng = np.random.default_rng(0)
+    X, y, G = rng.normal(size=shape), rng.normal(size=shape[0]), np.diff(np.eye(shape[1]), axis=0)
+    C = X - X.mean(axis=0)
+    for alpha in (1.0, 4.0):
+        slopes = coefficients(backend, X, y, anyfit.Ridge(alpha, tikhonov=backend.put(G)))
+        assert_allclose(slopes, np.linalg.solve(C.T @ C + alpha * G.T @ G, C.T @ y), atol=1e-10)
+    with pytest.raises(ValueError, match=f"tikhonov must be a matrix with {shape[1]} columns"):
+        backend.fit(anyfit.Ridge(tikhonov=np.eye(2)), X, y)
+
+
+@pytest.mark.parametrize("shape", [(40, 12), (12, 40), (20_000, 12)])
+@pytest.mark.parametrize("alpha", [1e-10, 1.0])
+def test_ridge_on_smooth_spectra(backend, shape, alpha):
+    rng = np.random.default_rng(0)
+    X = np.exp(-((rng.random((shape[0], 1)) - np.linspace(0, 1, shape[1])) ** 2))
+    y = rng.normal(size=shape[0])
+    U, s, Vt = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    expected = Vt.T @ (s / (s**2 + alpha) * (U.T @ (y - y.mean())))
+    slopes = coefficients(backend, X, y, anyfit.Ridge(alpha))
+    assert_allclose(slopes, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("free", [True, False])
+def test_large_sparse_ridge(backend, free):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((1500, 400), density=0.03, rng=rng).toarray()
+    X[:, 0], X[:, 1] = free * 1.7e9 + rng.integers(0, 1000, 1500), 0.1
+    Y, weight = rng.normal(size=(1500, 2)) * [1, 1e6], rng.random(1500)
+    model = anyfit.Ridge([0.5, 2.0], fit_intercept=free)
+    expected = model.fit(X, Y, weight).predict(X)
+    predicted = backend.get(model.fit(backend.sparse(X), Y, weight).predict(backend.sparse(X)))
+    assert model.n_iter_ > 1
+    assert_allclose(predicted / [1, 1e6], expected / [1, 1e6], atol=1e-4)
+    with pytest.raises(ValueError, match="keeps no state"):
+        model.partial_fit(X, Y)
+    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+        model.set_params(max_iter=2).fit(backend.sparse(X), Y)
+
+
+def test_a_job_too_large_is_refused():
+    with pytest.raises(ValueError, match=r"would need .* GB"):
+        anyfit.LinearRegression().fit(scipy.sparse.eye_array(10**6), np.ones(10**6))
+
+
+@pytest.mark.parametrize("start", [0, 2000, 1.7e9])
+def test_polynomial_on_offset_inputs(backend, start):
+    t = np.arange(30.0)
+    curve = np.polynomial.Polynomial([1, -2, 0.3, 0.01, -0.001])
+    model = anyfit.PolynomialRegression(4)
+    predicted = backend.predict(model, column(start + t), curve(t), column(start + t + 0.5))
+    assert_allclose(predicted, curve(t + 0.5), atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"basis": "tensor"}, {"alpha": 2.0}])
+def test_polynomial_equals_its_pipeline(backend, options):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(1, 2, (80, 2)), rng.normal(size=(80, 2))
+    model = backend.fit(anyfit.PolynomialRegression(3, **options), X, Y)
+    terms = (X[:, None] ** backend.get(model.powers_)).prod(axis=2)
+    theirs = sklearn.linear_model.Ridge(options.get("alpha", 0), solver="svd").fit(terms, Y)
+    assert_allclose(backend.get(model.coef_), theirs.coef_, atol=1e-8)
+    assert_allclose(backend.get(model.intercept_), theirs.intercept_, atol=1e-8)
+    assert_allclose(backend.call(model.predict, X), theirs.predict(terms), atol=1e-8)
+
+
+def test_polynomial_on_one_float32_temperature_twice(backend):
+    rng = np.random.default_rng(0)
+    celsius, y = rng.uniform(15, 16, 60), rng.normal(size=60)
+    X = np.c_[celsius, celsius + 273.15].astype("f4")
+    expected = np.polynomial.Polynomial.fit(celsius, y, 2)(celsius)
+    assert_allclose(backend.predict(anyfit.PolynomialRegression(2), X, y), expected, atol=1e-3)

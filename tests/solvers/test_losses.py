@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose
+
+from anyfit._backend import to_host
+from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
+from tests.cases import seeds
+
+
+@pytest.mark.parametrize(
+    ("loss", "n_outputs"), [(SquaredLoss(), 2), (LogisticLoss(), 1), (SoftmaxLoss(), 4)]
+)
+@given(seed=seeds)
+def test_derivatives_match_finite_differences(backend, loss, n_outputs, seed):
+    rng, space = np.random.default_rng(seed), backend.space.worker
+    z = 3 * rng.normal(size=(n_outputs, 9))
+    y = rng.normal(size=(9, 2)) if loss.quadratic else rng.integers(0, max(2, n_outputs), 9)
+
+    def at(z):
+        return [to_host(part) for part in loss.value_and_slope(space, space.put(z), space.put(y))]
+
+    curvature = to_host(loss.curvature(space, space.put(z), space.put(y)))
+    for k, step in enumerate(1e-5 * np.eye(n_outputs)[:, :, None]):
+        above, below = at(z + step), at(z - step)
+        assert_allclose(at(z)[1][k], (above[0] - below[0]) / 2e-5, atol=1e-7)
+        assert_allclose(curvature[k], (above[1] - below[1])[k] / 2e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("loss", [LogisticLoss(), SoftmaxLoss()])
+def test_extreme_margins_keep_their_digits_in_float32(backend, loss):
+    space, margins = backend.space.worker, np.array([-500, 30], "f4")
+    z = margins[None] if isinstance(loss, LogisticLoss) else np.stack([0 * margins, margins])
+    value, slope = loss.value_and_slope(space, space.put(z), space.put(np.array([1, 1])))
+    assert_allclose(to_host(value), [500, np.exp(-30)], rtol=1e-5)
+    assert_allclose(to_host(slope)[-1], [-1, -np.exp(-30)], rtol=1e-5)
