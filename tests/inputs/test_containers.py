@@ -78,6 +78,8 @@ def test_an_unusable_column_is_named(frame, values, message):
         (pl.LazyFrame({"a": [1, 2]}), "collect"),
         (pd.Series([1, 2]), "Reshape"),
         (np.array([[1], [2]], "M8[D]"), "dates"),
+        (np.array([[np.datetime64("2020")]] * 2, object), "Column 0 of X holds dates"),
+        (pl.DataFrame({"e": np.eye(2)}), "'e' of X holds lists"),
         ("file.csv", "must be an array"),
         (None, "must be an array"),
         (np.array([[1e200], [-1e200]]), "Column 0 of X .* too large"),
@@ -87,6 +89,17 @@ def test_an_unusable_column_is_named(frame, values, message):
 def test_unusable_features(X, message):
     with pytest.raises((ValueError, TypeError), match=message):
         anyfit.LinearRegression().fit(X, [1, 2])
+
+
+def test_a_list_of_rows_of_any_library(backend):
+    model = anyfit.LinearRegression().fit([backend.put([x]) for x in (0.0, 1.0)], [1, 3])
+    assert_allclose(model.coef_, [2])
+
+
+def test_128_bit_integers():
+    y = pl.Series([2**100, 2**100 + 1], dtype=pl.Int128)
+    X = pl.DataFrame({"a": pl.Series([0, 9], dtype=pl.Int128)})
+    assert anyfit.KNeighborsClassifier(1).fit(X, y).predict(X).tolist() == y.to_list()
 
 
 def test_decimals_are_numbers():

@@ -91,6 +91,23 @@ def test_a_fixed_step_stops_at_tol(backend, model):
     assert_allclose(backend.get(model.coef_), anyfit.LinearRegression().fit(X, y).coef_, atol=0.15)
 
 
+@each(DESCENDERS)
+def test_the_signal_may_be_the_gap_between_two_timestamps(backend, model):
+    start, duration = np.random.default_rng(0).uniform(0, [[3e7], [5]], (2, 2000))
+    X = 1.7e9 + np.c_[start, start + duration]
+    assert_allclose(backend.predict(clone(model), X, duration), duration, atol=0.01)
+
+
+@each(DESCENDERS)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_rounding_is_not_learned_from(backend, model, dtype):
+    rng = np.random.default_rng(0)
+    celsius, shares = rng.uniform(15, 25, 500), rng.dirichlet([1, 1, 1], 500).astype(dtype)
+    X = np.c_[celsius, celsius + 273.15, shares.sum(axis=1)].astype(dtype)
+    model = backend.fit(clone(model), X, 2 * celsius + rng.normal(size=500))
+    assert_allclose(backend.get(model.coef_), [1, 1, 0], atol=0.05)
+
+
 def test_sgd_penalty_is_ridge(backend):
     X, y = houses(noise=30)
     model = anyfit.SGDRegressor(alpha=2.0, tol=1e-6, random_state=0)

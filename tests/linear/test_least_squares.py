@@ -103,6 +103,16 @@ def test_one_temperature_in_three_scales(backend, n_rows, dtype):
     assert_allclose(coefficients(backend, X, y), expected, rtol=1e-6 if dtype == "f8" else 1e-4)
 
 
+@pytest.mark.parametrize(("step", "degree"), [(1, 5), (1, 6), (86400, 3)])
+def test_shortening_never_spoils_the_fit(backend, step, degree):
+    rng = np.random.default_rng(0)
+    years, groups = rng.integers(1990, 2025, 500), np.eye(3)[rng.integers(3, size=500)]
+    y = ((years - 2005) / 10) ** 3 + groups[:, 0]
+    inputs = np.c_[(step > 1) * 1.7e9 + step * years, groups]
+    X = anyfit.PolynomialFeatures(degree).fit_transform(inputs)
+    assert_allclose(backend.predict(anyfit.LinearRegression(), X, y), y, atol=0.02)
+
+
 def test_a_frame_remembers_which_columns_were_float32():
     import pandas as pd
 

@@ -93,6 +93,38 @@ def test_two_timestamps(backend, sparse):
     assert_allclose(backend.call(model.predict_proba, X[[0, -1]])[:, 1], [0.2, 0.8], atol=1e-5)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("sentinel", "dtype"), [(9999999, "f4"), (999999999, "f8"), (1e5, "f8")])
+def test_one_extreme_cell_does_not_hide_its_column(backend, n_classes, sentinel, dtype):
+    X, y = overlapping(8000, 4, n_classes)
+    clean = reference().fit(X, y)
+    # On the side where it agrees with the other rows, it costs the optimum nothing.
+    j = np.abs(clean.coef_).max(axis=0).argmax()
+    slopes = np.r_[[0] * (n_classes == 2), clean.coef_[:, j]]
+    X[np.argmax(y == slopes.argmax()), j] = sentinel
+    ours = backend.fit(anyfit.LogisticRegression(), X.astype(dtype), y)
+    assert_allclose(backend.get(ours.coef_), clean.coef_, atol=0.01)
+
+
+def test_a_heavy_tail_in_float32(backend):
+    rng = np.random.default_rng(0)
+    B = rng.normal(size=(30_000, 8))
+    y = (rng.random(30_000) < expit(3 * B[:, 0] + B[:, 1])).astype(int)
+    X = np.c_[np.exp(4 * B[:, 0]), B[:, 1:]]
+    ours = backend.fit(anyfit.LogisticRegression(), X.astype("f4"), y).to("numpy")
+    assert objective(ours, X, y) == pytest.approx(objective(reference().fit(X, y), X, y), rel=1e-4)
+
+
+def test_the_signal_may_be_the_gap_between_two_timestamps(backend):
+    B, y = overlapping(8000, 3, 2)
+    start = 1.7e12 + 1e10 * B[:, 2]
+    X = np.c_[start, start + 100 * (4 + B[:, 0]), B[:, 1]]
+    model = backend.fit(anyfit.LogisticRegression(), X, y)
+    assert_allclose(
+        backend.call(model.predict_proba, X), reference().fit(B, y).predict_proba(B), 0, 0.01
+    )
+
+
 def test_wide_sparse(backend):
     rng = np.random.default_rng(0)
     X = scipy.sparse.random_array((400, 6000), density=0.01, rng=rng, format="csr")

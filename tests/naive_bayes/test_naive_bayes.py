@@ -49,7 +49,7 @@ def test_partial_fit_equals_fit_even_when_batches_lack_a_class(backend, model):
     X, y, weight = counts()
     streamed = clone(model)
     for rows in np.split(np.argsort(y, kind="stable"), [1, 30, 70]):
-        streamed.partial_fit(backend.put(X[rows]), y[rows], [2, 1, 0], weight[rows])
+        streamed.partial_fit(backend.put(X[rows]), y[rows], {2, 1, 0}, weight[rows])
         assert_allclose(backend.call(streamed.predict_proba, X).sum(axis=1), 1)
     expected = clone(model).fit(X, y, weight).predict_proba(X)
     with pytest.raises(ValueError, match=r"labels \[3\]"):
@@ -62,6 +62,17 @@ def test_a_constant_column_is_ignored(backend, constant):
     X = np.c_[[-1, 1, 1, 3] * 3, np.full(12, constant)]
     chances = second_class(backend, X, [0, 0, 1, 1] * 3, [[1.5, constant], [1.5, constant + 1]])
     assert_allclose(chances, expit(1), rtol=1e-8)
+
+
+def test_a_sum_of_shares_is_a_constant(backend):
+    X = np.c_[[-1, 1, 1, 3] * 30, np.random.default_rng(0).dirichlet([1, 1, 1], 120).sum(axis=1)]
+    assert_allclose(second_class(backend, X, [0, 0, 1, 1] * 30, [[1.5, 1 + 1e-7]]), expit(1), 1e-8)
+
+
+def test_sparse_float32_is_binarized_as_dense_is(backend):
+    X = column([0.1, 0.5], "f4")
+    model = anyfit.BernoulliNB(binarize=0.1).fit(backend.sparse(X), [0, 1])
+    assert_allclose(backend.get(model.feature_count_), [[0], [1]])
 
 
 def test_a_rate_beside_a_price(backend):

@@ -92,6 +92,13 @@ def test_cosine_ties_and_zero_rows(backend, n_rows):
     assert_array_equal(distances, [[0, 0, 0, 1, 1], [1, 1, 1, 1, 1]])
 
 
+def test_cosine_near_ties_fall_alike_by_every_route(backend):
+    X = np.random.default_rng(0).integers(0, 6, (3000, 3)) / 10
+    model = backend.fit(anyfit.NearestNeighbors(7, metric="cosine"), X)
+    everything = anyfit.NearestNeighbors(3000, metric="cosine").fit(X).kneighbors(X[:100])[1]
+    assert_array_equal(backend.get(model.kneighbors(backend.put(X[:100]))[1]), everything[:, :7])
+
+
 def test_a_high_power_neither_overflows_nor_underflows(backend):
     model = backend.fit(anyfit.NearestNeighbors(3, p=200), column([1e6, 2e-5, 1e-5]))
     assert_allclose(backend.get(model.kneighbors(backend.put([[0.0]]))[0]), [[1e-5, 2e-5, 1e6]])

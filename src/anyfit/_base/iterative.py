@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from anyfit._backend import Array
+import numpy as np
+
+from anyfit._backend import Array, to_host
 from anyfit._base.linear import origin_for
 from anyfit._base.model import Model
 from anyfit._solvers.descent import descend
@@ -46,7 +48,7 @@ def well_posed(
     objective: LinearObjective, phase: float = 0.5
 ) -> tuple[LinearObjective, Preconditioner, Array | None]:
     """The objective on rows that lose no digits, its preconditioner, and the rows' new origin."""
-    rows = objective.rows
+    rows, xp = objective.rows, objective.space.xp
     moments = column_moments(rows)
     mean, variance = moments.mean[0, :], moments.variance[0, :]
     origin = origin_for(rows, mean, variance)
@@ -55,7 +57,10 @@ def well_posed(
     if small or rows.is_sparse or (origin is not None and not movable):
         rows = rows.wide()
     if origin is not None and movable:
-        rows, mean = rows.converted(lambda X: X - origin), mean - origin
+        # Shifting shrinks the values, but not the errors that they came with.
+        growth = to_host(xp.hypot(xp.sqrt(variance), mean) / xp.sqrt(variance))
+        rounding = np.fmin(rows.rounding * growth, 1.0)
+        rows, mean = replace(rows.converted(lambda X: X - origin), rounding=rounding), mean - origin
     else:
         origin = None
     if rows.weight is not None:

@@ -15,6 +15,7 @@ from anyfit._backend import (
     dtype_name,
     is_array,
     space_of,
+    to_host,
 )
 from anyfit._inputs import tables
 
@@ -67,6 +68,8 @@ def _described(values: Array | Sparse, home: Space, argument: str) -> Numbers:
 def _host_numbers(data: Any, argument: str) -> Array:
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise ValueError(f"{argument} has masked (missing) values. Fill them or drop those rows.")
+    if isinstance(data, list | tuple) and data and is_array(data[0]):
+        data = [to_host(row) if is_array(row) else row for row in data]
     try:
         array = np.asarray(data)
     except ValueError as error:
@@ -95,13 +98,20 @@ def all_finite(space: Space, X: Array) -> bool:
 
 
 def require_finite(
-    space: Space, X: Array | Sparse, argument: str, columns: tuple[Any, ...] | None = None
+    space: Space,
+    X: Array | Sparse,
+    argument: str,
+    columns: tuple[Any, ...] | None = None,
+    nan_allowed: bool = False,
 ) -> None:
     values = X.values if isinstance(X, Sparse) else X
     if all_finite(space, values):
         return
     xp = space.xp
-    position = tuple(int(axis[0]) for axis in xp.nonzero(~xp.isfinite(values)))
+    bad = xp.isinf(values) if nan_allowed else ~xp.isfinite(values)
+    if not bool(xp.any(bad)):
+        return
+    position = tuple(int(axis[0]) for axis in xp.nonzero(bad))
     fault = "NaN (a missing value)" if bool(xp.isnan(values[position])) else "infinity"
     if isinstance(X, Sparse):
         place = f"column {int(X.columns[position])}"

@@ -1,6 +1,7 @@
 """Class labels: encoded as 0, 1, 2, ... on the host, and given back exactly as they came."""
 
 import warnings
+from collections.abc import Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -80,6 +81,7 @@ def _host_labels(y: Any, argument: str) -> Array:
         raise _missing(argument)
     if is_array(y):
         return np.asarray(to_host(y))
+    y = list(y) if isinstance(y, Set) and argument == "classes" else y
     if (frame := tables.as_frame(y)) is None:
         # A list is read as objects, or NumPy would round huge integers and turn numbers to text.
         values = np.asarray(y, dtype=None if hasattr(y, "__array__") else object)
@@ -89,7 +91,7 @@ def _host_labels(y: Any, argument: str) -> Array:
     columns = [frame.get_column(name) for name in frame.columns]
     if any(column.null_count() for column in columns):
         raise _missing(argument)
-    return columns[0].to_numpy() if tables.is_series(y) else frame.to_numpy()
+    return tables.series_values(columns[0]) if tables.is_series(y) else frame.to_numpy()
 
 
 def _is_missing(label: Any) -> bool:

@@ -26,6 +26,9 @@ class Block(NamedTuple):
     X: Array
     y: Array
     weight: Array | None
+    #: The rows' float type, which a sparse X has outgrown.
+    dtype: DType
+    residue: Array | None
 
     def times(self, W: Array) -> Array:
         """`W @ X.T`: a row for each row of W, and a column for each row of the block."""
@@ -72,6 +75,9 @@ class Rows:
     #: The relative rounding of the values: one number, or a NumPy vector with one a column.
     rounding: Any = EPSILON_64
     columns: tuple[Any, ...] | None = None
+    #: What float64 rounds off huge integers, for a model that compares values exactly.
+    residue: Array | None = None
+    nan_allowed: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -102,6 +108,7 @@ class Rows:
             X=X.take_rows(rows) if isinstance(X, Sparse) else take(X, rows),
             y=None if self.y is None else take(self.y, rows),
             weight=None if self.weight is None else take(self.weight, rows),
+            residue=None if self.residue is None else take(self.residue, rows),
         )
 
     def sample(self, size: int) -> "Rows":
@@ -134,6 +141,8 @@ class Rows:
             X if self.convert is None else self.convert(X),
             None if self.y is None else self.y[span, ...],
             None if self.weight is None else self.weight[span],
+            self.dtype,
+            None if self.residue is None else self.residue[span, :],
         )
 
     def block_height(self, extra_columns: int = 0, at_least: int = 1) -> int:
@@ -180,14 +189,16 @@ class Rows:
         self.space.fold(fill, spans)
         return out
 
-    def answer(self, function: Callable[[Block], Array], extra_columns: int = 0) -> Array:
+    def answer(
+        self, function: Callable[[Block], Array], extra_columns: int = 0, at_least: int = 256
+    ) -> Array:
         """`map` over a query, checking each block while it is in the cache anyway."""
 
         def checked(block: Block) -> Array:
-            require_finite(self.space, block.X, "X", self.columns)
+            require_finite(self.space, block.X, "X", self.columns, self.nan_allowed)
             return function(block)
 
-        return self.map(checked, self.block_height(extra_columns, at_least=256))
+        return self.map(checked, self.block_height(extra_columns, at_least))
 
     def shuffled(self, order: Array, multiple: int = 1) -> Iterator[Block]:
         """Dense blocks in a given order of rows; all but the last hold a multiple of `multiple`."""
@@ -198,7 +209,7 @@ class Rows:
 
     def require_finite(self) -> None:
         def check(block: Block) -> int:
-            require_finite(self.space, block.X, "X", self.columns)
+            require_finite(self.space, block.X, "X", self.columns, self.nan_allowed)
             return 0
 
         if isinstance(self.X, Sparse) or self.space.xp.isdtype(self.X.dtype, "real floating"):

@@ -8,6 +8,7 @@ from narwhals.exceptions import DuplicateError
 
 from anyfit._backend import Array
 
+_NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)
 _NARROW = (nw.Float32, nw.Boolean, nw.Int8, nw.UInt8, nw.Int16, nw.UInt16)
 
 
@@ -35,7 +36,7 @@ def frame_values(frame: Any, argument: str) -> tuple[Array, list[str]]:
     names = [str(dtype).lower() for dtype in dtypes]
     narrow = all(isinstance(dtype, _NARROW) or str(dtype) == "Float16" for dtype in dtypes)
     target = np.float32 if narrow else np.float64
-    if len(set(names)) == 1 and (dtypes[0].is_float() or dtypes[0].is_integer()):
+    if len(set(names)) == 1 and dtypes[0].is_numeric() and "128" not in names[0]:
         values = frame.to_numpy()
         if values.dtype != object:
             return values.astype(target, copy=False), names
@@ -45,15 +46,21 @@ def frame_values(frame: Any, argument: str) -> tuple[Array, list[str]]:
     return values, names
 
 
+def series_values(column: Any) -> Array:
+    if column.dtype in (nw.Int128, nw.UInt128):
+        return np.array(column.to_list(), dtype=object)
+    return column.to_numpy()
+
+
 def _column_values(column: Any, subject: str) -> Array:
     dtype = column.dtype
     if dtype.is_temporal():
         raise TypeError(f"{subject} holds dates or durations. Convert it to numbers first.")
     if isinstance(dtype, nw.Categorical | nw.Enum):
         raise TypeError(f"{subject} holds categories. Encode it as numbers first, one-hot say.")
-    if dtype.is_integer() and dtype in (nw.Int128, nw.UInt128):
-        column = column.cast(nw.Float64)
-    values = column.to_numpy()
+    if dtype.is_nested():
+        raise TypeError(f"{subject} holds lists or records. Give each value a column of its own.")
+    values = series_values(column)
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {subject} is complex.")
     if values.dtype.kind in "biuf":
@@ -63,9 +70,12 @@ def _column_values(column: Any, subject: str) -> Array:
 
 def object_values(cells: Array, subject: str) -> Array:
     """Python objects as floats. Text is refused even where it spells a number: "007" may not."""
-    text = next((cell for cell in cells.flat if isinstance(cell, str | bytes)), None)
-    if text is not None:
-        raise ValueError(f"{subject} holds text, such as {text!r:.40}. Encode it as numbers first.")
+    odd = next((cell for cell in cells.flat if isinstance(cell, _NOT_NUMBERS)), None)
+    if odd is not None:
+        kind = "text" if isinstance(odd, str | bytes) else "dates"
+        raise ValueError(
+            f"{subject} holds {kind}, such as {odd!r:.40}. Encode it as numbers first."
+        )
     try:
         return cells.astype(np.float64)
     except (TypeError, ValueError) as error:

@@ -35,11 +35,30 @@ def solve(
             if alpha > 0 and tikhonov is not None:
                 system, rhs = _stacked(space, A, rhs, alpha**0.5 * tikhonov)
                 noise = noise + 1e-14 * xp.sqrt(alpha * space.row_squares(tikhonov.T))
-            w, rank = _shortest_solution(space, system, rhs, noise)
+            leeway = min(0.02, 1e-8 + 1e5 * float(xp.max(summary.rounding)))
+            w, rank = _shortest_solution(space, system, rhs, noise, leeway)
         parts.append(w)
         targets.append(chosen)
     order = space.put(np.argsort(np.concatenate(targets)))
     return xp.take(xp.concat(parts, axis=1), order, axis=1), rank
+
+
+def whitening(summary: Summary, fit_intercept: bool, penalty: float) -> Array:
+    """T with T T' the inverse of X'X / weight + penalty, but for the null directions of X.
+
+    Unlike a Gram matrix's factor, it tells nearly dependent columns from dependent ones.
+    """
+    space, root = space_of(summary.A), summary.means.weight**0.5
+    A = summary.A if fit_intercept else summary.with_mean_row()[0]
+    if penalty > 0:
+        ridge = space.diagonal_matrix(space.full(A.shape[1], penalty**0.5))
+        stack = space.xp.concat([A / root, ridge])
+        return space.invert_triangular(space.qr_reduce(stack, stack[:, :1])[0])
+    if A.shape[0] == 0:
+        return space.full((A.shape[1], 1), 0.0)
+    noise = column_noise(space, summary.squares, summary.means, summary.n_rows, summary.rounding)
+    identity = space.diagonal_matrix(space.full(A.shape[0], root))
+    return _shortest_solution(space, A, identity, noise, 1e-3)[0]
 
 
 def _stacked(space: Space, A: Array, B: Array, penalty: Array) -> tuple[Array, Array]:
@@ -62,7 +81,9 @@ def _ridge(space: Space, A: Array, B: Array, alpha: float) -> Array:
     return space.solve_triangular(*space.qr_reduce(*_stacked(space, A, B, penalty)))
 
 
-def _shortest_solution(space: Space, A: Array, B: Array, noise: Array) -> tuple[Array, int]:
+def _shortest_solution(
+    space: Space, A: Array, B: Array, noise: Array, leeway: float
+) -> tuple[Array, int]:
     """A direction v is null where `|A v| <= |noise * v|`: the data cannot tell it from zero."""
     xp, width = space.xp, A.shape[1]
     live = xp.nonzero(space.row_squares(A.T) > noise**2)[0]
@@ -72,7 +93,7 @@ def _shortest_solution(space: Space, A: Array, B: Array, noise: Array) -> tuple[
         A, noise = xp.take(A, live, axis=1), space.take_rows(noise, live)
     solution = _full_rank_solution(space, A, B, noise)
     if solution is None:
-        w, rank = _pivoted_solution(to_host(A), to_host(B), to_host(noise))
+        w, rank = _pivoted_solution(to_host(A), to_host(B), to_host(noise), leeway)
         return placed(space, space.put(w), live, width), rank
     return placed(space, solution, live, width), min(A.shape)
 
@@ -98,29 +119,44 @@ def _full_rank_solution(space: Space, A: Array, B: Array, noise: Array) -> Array
     return None
 
 
-def _pivoted_solution(A: Array, B: Array, noise: Array) -> tuple[Array, int]:
-    """Pick independent columns by pivoted QR, and write the others in terms of them."""
+def _pivoted_solution(A: Array, B: Array, noise: Array, leeway: float) -> tuple[Array, int]:
+    """Pick independent columns by pivoted QR, and write the others in terms of them.
+
+    Shortening the solution may change the fitted values by the fraction `leeway`.
+    """
     rotated, R, order = scipy.linalg.qr_multiply(A / noise, B.T, pivoting=True, overwrite_a=True)
-    noise = noise[order]
-    rank = _leading(np.abs(R.diagonal()) > 1)
+    noise = noise[order, None]
+    rank = max(1, _leading(np.abs(R.diagonal()) > 1))
     inverse = np.triu(HOST.invert_triangular(R[:rank, :rank]))
     # Column j of the inverse is the direction that pivot j measures, over that pivot.
     rank = max(1, _leading(HOST.row_squares(inverse.T) < 1))
-    inverse = inverse[:rank, :rank]
-    sides = np.concatenate([rotated.T[:rank], R[:rank, rank:]], axis=1)
-    solved = HOST.solve_triangular(R[:rank, :rank], sides)
-    w, recipes = solved[:, : B.shape[1]] / noise[:rank, None], solved[:, B.shape[1] :]
+    inverse, fitted = inverse[:rank, :rank], rotated.T[:rank]
+    solved = HOST.solve_triangular(R[:rank, :rank], np.hstack([fitted, R[:rank, rank:]]))
+    basic, recipes = solved[:, : B.shape[1]], solved[:, B.shape[1] :]
+    if rank == len(order):
+        return (basic / noise)[np.argsort(order)], rank
 
     # An ingredient no larger than its own error is none. Left in, it would let the search for
     # the shortest w trade a huge coefficient of a tiny column against an unrelated dependence.
     error = np.sqrt(HOST.row_squares(inverse)[:, None] * (1 + HOST.row_squares(recipes.T)))
-    recipes[np.abs(recipes) <= np.minimum(error, 1e-3 * np.abs(recipes).max(axis=0, initial=0))] = 0
-    w = np.concatenate([w, np.zeros((len(order) - rank, B.shape[1]))])
-    if len(used := np.flatnonzero(recipes.any(axis=1))):
-        recipes = recipes[used] * noise[rank:] / noise[used, None]
-        shared = np.concatenate([used, np.arange(rank, len(order))])
-        w[shared] = _shortest_exact(HOST, np.hstack([np.eye(len(used)), recipes]), w[used])
+    clean = recipes * (np.abs(recipes) > np.minimum(error, 1e-3 * np.abs(recipes).max(axis=0)))
+    w = _shortened(basic / noise[:rank], clean * noise[rank:].T / noise[:rank])
+    change = R[:, :rank] @ (w[:rank] * noise[:rank] - basic) + R[:, rank:] @ (w * noise)[rank:]
+    allowed = 4 * np.linalg.norm(basic, axis=0) + leeway * np.linalg.norm(fitted, axis=0)
+    if (spoiled := ~(np.linalg.norm(change, axis=0) <= allowed)).any():
+        # Between columns of very different sizes, the shortest w leans on their rounding.
+        # The shortest in units of each column's size cannot.
+        w[:, spoiled] = _shortened(basic[:, spoiled], recipes) / noise
     return w[np.argsort(order)], rank
+
+
+def _shortened(basic: Array, recipes: Array) -> Array:
+    """The shortest w with `[I, recipes] @ w == basic`."""
+    w = np.concatenate([basic, np.zeros((recipes.shape[1], basic.shape[1]))])
+    if len(used := np.flatnonzero(recipes.any(axis=1))):
+        shared = np.concatenate([used, np.arange(len(basic), len(w))])
+        w[shared] = _shortest_exact(HOST, np.hstack([np.eye(len(used)), recipes[used]]), w[used])
+    return w
 
 
 def _leading(flags: Array) -> int:

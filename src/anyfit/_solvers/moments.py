@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from anyfit._backend import Array, Space, Sparse, space_of
+from anyfit._inputs.arrays import EPSILON_64
 from anyfit._inputs.rows import Block, Rows
 
 
@@ -17,8 +18,10 @@ class Moments:
 
     @property
     def variance(self) -> Array:
+        """Zero for a column that varies only in float64's last bits, as a sum of shares does."""
         xp = space_of(self.weight).xp
-        return self.squares / xp.where(self.weight > 0, self.weight, 1.0)[:, None]
+        variance = self.squares / xp.where(self.weight > 0, self.weight, 1.0)[:, None]
+        return xp.where(xp.sqrt(variance) > 2 * EPSILON_64 * xp.abs(self.mean), variance, 0.0)
 
     def __add__(self, other: "Moments") -> "Moments":
         xp = space_of(self.weight).xp

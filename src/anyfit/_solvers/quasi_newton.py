@@ -5,7 +5,7 @@ from collections import deque
 
 from anyfit._backend import Array
 from anyfit._solvers.objective import LinearObjective
-from anyfit._solvers.preconditioner import Inverse, Preconditioner
+from anyfit._solvers.preconditioner import Preconditioner
 from anyfit._solvers.stopping import Solution, Stopping
 
 _MEMORY = 20
@@ -15,71 +15,54 @@ _Pair = tuple[Array, Array, float]
 
 
 def minimise(
-    objective: LinearObjective,
-    preconditioner: Preconditioner,
-    params: Array,
-    stopping: Stopping,
+    objective: LinearObjective, preconditioner: Preconditioner, params: Array, stopping: Stopping
 ) -> Solution:
     """Stop when the estimated gap to the optimum is within `tol` of the objective."""
-    xp = objective.space.xp
-    value, gradient = objective(params)
-    initial = value
-    tol = _working_tolerance(objective, stopping.tol)
+    search = _Search(objective, preconditioner, params)
+    quadratic, initial = objective.loss.quadratic, search.value
+    tol, promised = _working_tolerance(objective, stopping.tol), max(stopping.tol, 1e-10)
     # Squared error may reach zero, where no gap is small in proportion.
-    floor = tol * initial if objective.loss.quadratic else 0.0
+    floor = tol * initial if quadratic else 0.0
     history: list[float] = []
-    pairs: deque[_Pair] = deque(maxlen=_MEMORY)
-    inverse = preconditioner.at(params, uniform=not bool(xp.any(params[:, :-1] != 0)))
-    renewed, stalled = 0, False
+    renewed, finished, trouble = 0, False, None
     with stopping.steps() as steps:
         for step in steps:
-            if stalled:
-                history.append(value)
-                continue
-            wait = max(1, min(preconditioner.cost / 2, 3), min(25, 0.7 * renewed))
-            if step >= renewed + wait and not objective.loss.quadratic:
-                inverse, renewed = preconditioner.at(params), step
-                if preconditioner.n_grams == objective.n_outputs == 1:  # now an exact Newton step
-                    pairs.clear()
-            direction = _direction(gradient, pairs, inverse, objective)
-            descent = -float(xp.sum(gradient * direction))
-            # Slow progress hides a large gap, so look further back the longer the fit has run.
-            recent = history[-1 - step // 8] - value if history else math.inf
-            gap = max(
-                descent, math.sqrt(abs(descent * recent)) if preconditioner.n_grams else recent
-            )
-            if stopping.early and gap <= tol * (value + floor):
-                return Solution(params, history)
+            value = search.value
+            if not finished:
+                wait = max(1, min(preconditioner.cost / 2, 3), min(25, 0.7 * renewed))
+                if step >= renewed + wait and not quadratic:
+                    search.renew()
+                    renewed = step
+                direction, descent = search.direction()
+                # Slow progress hides a large gap, so look further back the longer the fit has run.
+                recent = history[-1 - step // 8] - value if history else math.inf
+                if preconditioner.n_grams:
+                    recent = math.sqrt(abs(descent * recent))
+                hidden = preconditioner.hidden_gap(search.gradient)
+                arrived = max(descent, recent) <= tol * (value + floor)
+                if stopping.early and arrived and hidden <= promised * value:
+                    return Solution(search.params, history)
+                enough = promised * (value + 1e-10 * initial)
+                if not search.advance(direction, descent):
+                    finished = True
+                    if max(descent / 2, hidden) > enough:
+                        moved, descent = search.retry()
+                        finished = not moved
+                        trouble = (
+                            _STALLED if finished and max(descent / 2, hidden) > enough else None
+                        )
+                elif objective.penalty == 0 and not quadratic and search.value < 1e-12 * initial:
+                    finished, trouble = True, _SEPARABLE
             history.append(value)
-            found = _line_search(objective, params, value, direction, descent)
-            if found is None and descent / 2 > stopping.tol * (value + floor):
-                # Before giving up, rule out stale curvature and float32's rounding.
-                objective = objective.wide()
-                inverse, renewed = preconditioner.at(params), step
-                pairs.clear()
-                value, gradient = objective(params)
-                direction = -inverse(gradient)
-                descent = -float(xp.sum(gradient * direction))
-                found = _line_search(objective, params, value, direction, descent)
-            if found is None:
-                stalled = True
-                if stopping.early:
-                    close = descent / 2 <= max(stopping.tol, 1e-10) * (value + 1e-10 * initial)
-                    return Solution(params, history, None if close else _STALLED)
-                continue
-            move, value, new_gradient = found
-            change = new_gradient - gradient
-            if (bend := float(xp.sum(move * change))) > 0:
-                pairs.append((move, change, bend))
-            params, gradient = params + move, new_gradient
-            if objective.penalty == 0 and not objective.loss.quadratic and value < 1e-12 * initial:
-                stalled = True
-                if stopping.early:
-                    return Solution(params, history, _SEPARABLE)
-    return Solution(params, history, stopping.out_of_steps("Raise max_iter, or lower C"))
+            if finished and stopping.early:
+                return Solution(search.params, history, trouble)
+    return Solution(search.params, history, stopping.out_of_steps("Raise max_iter, or lower C"))
 
 
-_STALLED = "stopped short of tol: rounding hides any further gain. Raise tol, or lower C."
+_STALLED = (
+    "stopped short of tol: rounding hides any further gain. Look for extreme values in X, "
+    "raise tol, or lower C."
+)
 _SEPARABLE = (
     "has no optimum: the classes are separable, so its weights would grow without end. "
     "Use a finite C."
@@ -94,37 +77,62 @@ def _working_tolerance(objective: LinearObjective, tol: float) -> float:
     return min(tol, 1.0) ** min(3.0, max(1.0, (10 - decades) / 2))
 
 
-def _direction(
-    gradient: Array, pairs: deque[_Pair], inverse: Inverse, objective: LinearObjective
-) -> Array:
-    """The two-loop recursion."""
-    total = objective.space.xp.sum
-    shares = []
-    direction = -gradient
-    for move, change, bend in reversed(pairs):
-        shares.append(total(move * direction) / bend)
-        direction -= shares[-1] * change
-    direction = inverse(direction)
-    if pairs:
-        _, change, bend = pairs[-1]
-        direction *= bend / total(change * inverse(change))
-    for move, change, bend in pairs:
-        direction += (shares.pop() - total(change * direction) / bend) * move
-    return direction
+class _Search:
+    """The point reached, and what has been learned of the curvature on the way."""
 
+    def __init__(
+        self, objective: LinearObjective, preconditioner: Preconditioner, params: Array
+    ) -> None:
+        self.xp = objective.space.xp
+        self.objective = objective if preconditioner.bulk.wild is None else objective.wide()
+        self.preconditioner, self.params = preconditioner, params
+        self.value, self.gradient = self.objective(params)
+        self.pairs: deque[_Pair] = deque(maxlen=_MEMORY)
+        self.inverse = preconditioner.at(params, uniform=not bool(self.xp.any(params[:, :-1] != 0)))
 
-def _line_search(
-    objective: LinearObjective, params: Array, value: float, direction: Array, descent: float
-) -> tuple[Array, float, Array] | None:
-    """A move that gains enough, with its value and gradient; None if no gain can be resolved."""
-    resolution = float(objective.space.xp.finfo(objective.rows.dtype).eps) * value
-    length = 1.0
-    while resolution < length * descent < math.inf:
-        move = length * direction
-        new_value, gradient = objective(params + move)
-        if new_value < value - 1e-4 * length * descent:
-            return move, new_value, gradient
-        # The minimum of the parabola through both ends, kept within reason.
-        shrink = length * descent / (2 * (new_value - value + length * descent))
-        length *= min(shrink, 0.5) if shrink > 0.1 else 0.1
-    return None
+    def renew(self) -> None:
+        self.inverse = self.preconditioner.at(self.params)
+        if self.preconditioner.n_grams == self.objective.n_outputs == 1:
+            self.pairs.clear()  # the next step is Newton's own
+
+    def direction(self) -> tuple[Array, float]:
+        """The two-loop recursion's direction, and the rate at which the objective falls along it."""
+        total, shares = self.xp.sum, []
+        direction = -self.gradient
+        for move, change, bend in reversed(self.pairs):
+            shares.append(total(move * direction) / bend)
+            direction -= shares[-1] * change
+        direction = self.inverse(direction)
+        if self.pairs:
+            _, change, bend = self.pairs[-1]
+            direction *= bend / total(change * self.inverse(change))
+        for move, change, bend in self.pairs:
+            direction += (shares.pop() - total(change * direction) / bend) * move
+        return direction, -float(total(self.gradient * direction))
+
+    def advance(self, direction: Array, descent: float) -> bool:
+        """Take a step that gains enough. False if no gain can be told from rounding."""
+        resolution = float(self.xp.finfo(self.objective.rows.dtype).eps) * self.value
+        length = 1.0
+        while resolution < length * descent < math.inf:
+            move = length * direction
+            value, gradient = self.objective(self.params + move)
+            if value < self.value - 1e-4 * length * descent:
+                change = gradient - self.gradient
+                if (bend := float(self.xp.sum(move * change))) > 0:
+                    self.pairs.append((move, change, bend))
+                self.params, self.value, self.gradient = self.params + move, value, gradient
+                return True
+            # The minimum of the parabola through both ends, kept within reason.
+            shrink = length * descent / (2 * (value - self.value + length * descent))
+            length *= min(shrink, 0.5) if shrink > 0.1 else 0.1
+        return False
+
+    def retry(self) -> tuple[bool, float]:
+        """Rule out stale curvature and float32's rounding. Returns `advance` and the descent."""
+        self.objective = self.objective.wide()
+        self.value, self.gradient = self.objective(self.params)
+        self.pairs.clear()
+        self.renew()
+        direction, descent = self.direction()
+        return self.advance(direction, descent), descent

@@ -1,4 +1,4 @@
-"""The centred Gram matrix of X, and its product with y, as a statistic that merges."""
+"""The centred Gram matrix of X, and its product with y, summed over blocks of rows."""
 
 from dataclasses import dataclass
 
@@ -34,11 +34,6 @@ class Scatter:
     #: X'X and X'y of the centred, weighted rows, in float64.
     gram: Array
     cross: Array
-
-    def __add__(self, other: "Scatter") -> "Scatter":
-        x, y = self.means.gap_row(other.means)
-        gram, cross = self.gram + other.gram + x.T @ x, self.cross + other.cross + x.T @ y
-        return Scatter(self.means + other.means, gram, cross)
 
 
 def block_means(block: Block) -> Means:

@@ -11,11 +11,11 @@ import numpy as np
 from anyfit._backend import Array
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.descent import descend, run_epoch
-from anyfit._solvers.factors import plus_diagonal
+from anyfit._solvers.least_squares import whitening
 from anyfit._solvers.moments import Moments, column_moments, target_moments
 from anyfit._solvers.objective import LinearObjective
-from anyfit._solvers.scatter import Scatter, scatter_of
 from anyfit._solvers.stopping import Solution, Stopping
+from anyfit._solvers.summary import Summary, summarise
 
 # With more columns a whitening matrix costs more than it saves, and they are only standardised.
 _MOST_WHITENED = 2048
@@ -27,7 +27,7 @@ class Stream:
 
     columns: Moments
     target: Moments
-    scatter: Scatter | None
+    summary: Summary | None
     #: Rows visited, counting every epoch.
     n_visits: int = 0
     #: What is left of the largest step, after the epochs that it spoiled.
@@ -36,14 +36,14 @@ class Stream:
     @classmethod
     def of(cls, rows: Rows, earlier: "Stream | None") -> "Stream":
         columns, target = column_moments(rows), target_moments(rows)
-        scatter = scatter_of(rows) if rows.n_columns <= _MOST_WHITENED else None
+        summary = summarise(rows) if rows.n_columns <= _MOST_WHITENED else None
         if earlier is None:
-            return cls(columns, target, scatter)
+            return cls(columns, target, summary)
         return replace(
             earlier,
             columns=earlier.columns + columns,
             target=earlier.target + target,
-            scatter=earlier.scatter + scatter if earlier.scatter and scatter else None,
+            summary=earlier.summary + summary if earlier.summary and summary else None,
         )
 
     @property
@@ -68,26 +68,21 @@ class WhitenedSteps:
         # Subtracting a float64 centre widens the block in the same pass.
         rows = replace(rows, y=rows.y - y).converted(lambda X: X - x)
         self.objective = replace(objective, rows=rows, fit_intercept=False)
-        self.whitening = self._whitening(mean - x)
+        self.whitening = self._whitening(mean - x, objective.fit_intercept)
 
-    def _whitening(self, offset: Array) -> Array:
-        """The inverse Hessian: a matrix, or a vector for its diagonal."""
-        space, xp = self.objective.space, self.objective.space.xp
-        penalty, scatter = self.objective.penalty, self.stream.scatter
-        squares = self.stream.variance + offset**2
-        units = xp.where(squares > 0, 1 / xp.sqrt(squares + penalty), 0.0)
-        units = xp.concat([units, space.full(1, 0.0)])
-        if scatter is None:
-            return units**2
-        hessian = space.full((units.shape[0],) * 2, 0.0)
-        hessian[:-1, :-1] = scatter.gram / scatter.means.weight + offset[:, None] * offset
-        hessian = plus_diagonal(space, hessian, penalty) * units * units[:, None]
-        root = space.invert_triangular(space.cholesky(plus_diagonal(space, hessian, 1e-11)))
-        root = root * units[:, None]
-        return root @ root.T
+    def _whitening(self, offset: Array, centred: bool) -> Array:
+        """A root of the inverse Hessian: a matrix, or a vector for its diagonal."""
+        space, xp, penalty = self.objective.space, self.objective.space.xp, self.objective.penalty
+        if self.stream.summary is None:
+            squares = self.stream.variance + offset**2
+            root = xp.where(squares > 0, 1 / xp.sqrt(squares + penalty), 0.0)
+        else:
+            root = whitening(self.stream.summary, centred, penalty)
+        return xp.concat([root, space.full((1, *root.shape[1:]), 0.0)])
 
     def _whitened(self, gradient: Array) -> Array:
-        return gradient * self.whitening if self.whitening.ndim == 1 else gradient @ self.whitening
+        root = self.whitening
+        return gradient * root * root if root.ndim == 1 else gradient @ root @ root.T
 
     def descend(self, params: Array, stopping: Stopping, floor: float) -> Solution:
         xp = self.objective.space.xp

@@ -156,7 +156,7 @@ class BernoulliNB(_CountingNaiveBayes):
 
         def presence(values: Array) -> Array:
             if self.binarize is not None:
-                return space.wide(values > float(self.binarize))
+                return space.wide(space.cast(values, block.dtype) > float(self.binarize))
             if bool(xp.any((values < 0) | (values > 1))):
                 raise ValueError("With binarize=None, X must lie from 0 to 1. Set a threshold.")
             return space.wide(values)

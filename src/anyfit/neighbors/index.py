@@ -60,7 +60,7 @@ class Index:
 
     @cached_property
     def _tree(self) -> TreeSearch:
-        return TreeSearch(self._metric.embedded(self._rows.space, self.X), self._metric.p)
+        return TreeSearch(self.X, self._metric.embedded(self._rows.space, self.X), self._metric.p)
 
     @cached_property
     def _filters(self) -> list[Filter]:

@@ -54,7 +54,7 @@ class Minkowski:
 class Cosine(Minkowski):
     """1 - cos(angle), which is half the squared distance between the rows' directions.
 
-    A row of zeros is at distance 1 from every row. The key is the distance.
+    A row of zeros is at distance 1 from every row. The key is -cos |cos|.
     """
 
     def __init__(self) -> None:
@@ -75,10 +75,10 @@ class Cosine(Minkowski):
         xp, dots = space.xp, space.pair_sums(A.X, B.X, a, b, "product")
         # One rounding of an exact ratio, so that counts at equal angles tie exactly.
         ratio = dots * dots / space.take_rows(B.squares, b) / space.take_rows(A.squares, a)
-        return xp.where(dots == 0, 1.0, 1 - xp.sign(dots) * xp.sqrt(xp.minimum(ratio, 1.0)))
+        return xp.where(dots == 0, 0.0, -xp.sign(dots) * xp.minimum(ratio, 1.0))
 
     def distances(self, space: Space, keys: Array) -> Array:
-        return keys
+        return 1 + space.xp.sign(keys) * space.xp.sqrt(space.xp.abs(keys))
 
     def embedded(self, space: Space, X: Array) -> Array:
         X = space.wide(X)
@@ -86,4 +86,4 @@ class Cosine(Minkowski):
         return X / space.xp.where(lengths > 0, lengths, 1.0)[:, None]
 
     def reach(self, space: Space, keys: Array) -> Array:
-        return space.xp.sqrt(2 * keys + 1e-13)
+        return space.xp.sqrt(2 * self.distances(space, keys) + 1e-13)

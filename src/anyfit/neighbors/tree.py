@@ -15,13 +15,14 @@ def suits_a_tree(n_rows: int, n_columns: int, p: float) -> bool:
 
 
 class TreeSearch:
-    def __init__(self, X: Array, p: float) -> None:
+    def __init__(self, rows: Array, X: Array, p: float) -> None:
+        """X holds the points that stand for the rows in the tree."""
         self.p = p
         #: Where rows repeat, the tree holds each once: its copies are `members[starts[i]:][:n]`.
         self.members: Array = None
-        sample = X[:: max(1, len(X) // 4096)]
+        sample = rows[:: max(1, len(X) // 4096)]
         if len(_runs(sample)[1]) < 0.99 * len(sample):
-            self.members, self.starts = _runs(X)
+            self.members, self.starts = _runs(rows)
             self.counts = np.diff(self.starts, append=len(X))
             X = X[self.members[self.starts]]
         self.tree = cKDTree(

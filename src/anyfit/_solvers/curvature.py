@@ -1,0 +1,137 @@
+"""Curvature-weighted Gram matrices of centred rows, and their inverses."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from anyfit._backend import Array, Space
+from anyfit._inputs.rows import Block, Rows
+from anyfit._solvers.factors import plus_diagonal
+from anyfit._solvers.least_squares import whitening
+from anyfit._solvers.objective import LinearObjective
+from anyfit._solvers.scales import Scales
+from anyfit._solvers.scatter import gram_height
+from anyfit._solvers.summary import summarise
+
+# A sample may miss a rare direction, along which the step would then be unbounded. So this much
+# of the Gram matrix of all rows is mixed in.
+_OVERALL_SHARE = 0.02
+
+
+class GramCurvature:
+    """The work is done as cheaply as the columns allow, and moves up for good when it must:
+    standardised in float32, standardised in float64, or whitened by a rank-revealing factor.
+    """
+
+    def __init__(
+        self, objective: LinearObjective, scales: Scales, n_samples: int, phase: float
+    ) -> None:
+        self.objective, self.centre = objective, scales.centre
+        self.n_samples, self.phase = n_samples, phase
+        space, xp = objective.space, objective.space.xp
+        rows = replace(objective.rows.dense(), y=None)
+        self.rows = rows if scales.wild is None else rows.wide()
+        # A constant column gets the unit zero, and so its coefficient never moves.
+        units = xp.where(scales.variance > 0, 1 / xp.sqrt(scales.variance + objective.penalty), 0.0)
+        #: From the columns and a one to the Gram matrix's coordinates: a diagonal, or a matrix.
+        self.basis = xp.concat([units, space.full(1, float(objective.fit_intercept))])
+        rounding = space.put(np.broadcast_to(rows.rounding, rows.n_columns).copy())
+        noise = 4 * (rounding * units) ** 2 * (scales.variance + scales.centre**2)
+        #: A pivot below this may be the input's rounding.
+        self.noise = xp.concat([noise, space.full(1, 0.0)])
+        self.overall: Array = None
+
+    def inverse(self, curvatures: Array, uniform: bool) -> Callable[[Array], Array]:
+        """`curvatures` has a row for each row, and a column for each output or one for all."""
+        space, xp = self.objective.space, self.objective.space.xp
+        R = None
+        if self.rows.dtype == xp.float32:
+            R = self._roots(curvatures, uniform, 1e-7, 1e-4 + 30 * space.float32_operand_error)
+            if R is None:
+                self.rows, self.overall = self.rows.wide(), None
+        if R is None and self.basis.ndim == 1:
+            R = self._roots(curvatures, uniform, 1e-14, 1e-10)
+            if R is None:
+                self.basis, self.overall = self._whitening(), None
+        for jitter in (1e-10, 1.0):
+            R = self._roots(curvatures, uniform, jitter, 0.0) if R is None else R
+        return partial(_solve, space, self.basis, R)
+
+    def _roots(self, curvatures: Array, uniform: bool, jitter: float, least: float) -> Array | None:
+        """For each output, R with `R @ R.T` its inverse Hessian; None if a pivot is below `least`."""
+        space, xp = self.objective.space, self.objective.space.xp
+        if self.overall is None and (uniform or self.n_samples < self.rows.n_rows):
+            self.overall = self._gram(self.rows, self.rows.total_weight)
+
+        def root(k: int) -> list[Array | None]:
+            total = max(float(xp.sum(curvatures[:, k])), 1e-30)
+            gram = self.overall if uniform else self._weighted_gram(curvatures[:, k], total)
+            diagonal = space.wide(xp.linalg.diagonal(gram))
+            R = space.cholesky(self._penalised(gram, total, jitter * (diagonal + 1)))
+            floor = least * diagonal + (self.noise if least else 0.0)
+            if R is None or bool(xp.any(xp.linalg.diagonal(R) ** 2 < floor)):
+                return [None]
+            return [space.invert_triangular(R) / total**0.5]
+
+        small = self.n_samples * self.rows.n_columns < 100_000
+        roots = (partial(Space.fold, space) if small else space.fold)(
+            root, range(curvatures.shape[1])
+        )
+        return None if any(R is None for R in roots) else xp.stack(roots)
+
+    def _penalised(self, gram: Array, total: float, jitter: Array) -> Array:
+        space, basis, penalty = self.objective.space, self.basis, self.objective.penalty / total
+        if basis.ndim == 2:
+            return plus_diagonal(space, gram + penalty * (basis[:-1, :].T @ basis[:-1, :]), jitter)
+        extra = penalty * basis**2
+        extra[-1] = 0.0
+        extra = space.xp.where(basis > 0, extra + jitter, 1.0)
+        return plus_diagonal(space, gram, space.cast(extra, gram.dtype))
+
+    def _whitening(self) -> Array:
+        objective, space = self.objective, self.objective.space
+        summary = summarise(replace(self.rows, y=space.full((self.rows.n_rows, 1), 0.0)))
+        T = whitening(summary, objective.fit_intercept, objective.penalty)
+        basis = space.full((T.shape[0] + 1, T.shape[1] + 1), 0.0)
+        basis[:-1, :-1], basis[-1, -1] = T, float(objective.fit_intercept)
+        return basis
+
+    def _weighted_gram(self, curvature: Array, total: float) -> Array:
+        space, xp, rows = self.objective.space, self.objective.space.xp, self.rows
+        if self.n_samples == rows.n_rows:
+            return self._gram(replace(rows, weight=curvature), total)
+        # Rows at equal steps of cumulative curvature, weighted by how often each was hit.
+        marks = (space.wide(space.arange(self.n_samples)) + self.phase) * (total / self.n_samples)
+        drawn = xp.searchsorted(xp.cumulative_sum(curvature), marks, side="right")
+        drawn, counts = xp.unique_counts(xp.minimum(drawn, rows.n_rows - 1))
+        sample = replace(rows.take(drawn), weight=space.wide(counts))
+        return self._gram(sample, self.n_samples) + _OVERALL_SHARE * self.overall
+
+    def _gram(self, rows: Rows, total: float) -> Array:
+        space, xp = rows.space, rows.space.xp
+        centre, basis = space.cast(self.centre, rows.dtype), space.cast(self.basis, rows.dtype)
+
+        def of_block(block: Block) -> Array:
+            Z = space.empty((block.X.shape[0], basis.shape[0]), rows.dtype)
+            Z[:, :-1] = block.X - centre
+            Z[:, -1] = 1.0
+            if basis.ndim == 1:
+                Z *= basis
+            else:
+                Z = Z @ basis
+            if block.weight is not None:
+                Z *= space.cast(xp.sqrt(block.weight * (rows.n_rows / total)), Z.dtype)[:, None]
+            return Z.T @ Z
+
+        return rows.reduce(of_block, height=gram_height(rows)) / rows.n_rows
+
+
+def _solve(space: Space, basis: Array, R: Array, gradient: Array) -> Array:
+    inner = space.cast(gradient * basis if basis.ndim == 1 else gradient @ basis, R.dtype)
+    if R.shape[0] == 1:
+        inner = inner @ R[0, ...] @ R[0, ...].T
+    else:
+        inner = (inner[:, None, :] @ R @ R.mT)[:, 0, :]
+    return inner * basis if basis.ndim == 1 else space.wide(inner) @ basis.T

@@ -1,0 +1,33 @@
+"""Where each column lies and how widely it spreads, as a solver should see it."""
+
+from dataclasses import dataclass
+
+from anyfit._backend import Array
+from anyfit._inputs.rows import Rows
+
+# A column whose standard deviation is this many times its usual spread is ruled by a few values.
+_WILD = 30.0
+
+
+@dataclass(frozen=True)
+class Scales:
+    centre: Array
+    variance: Array
+    #: The columns for which the above describe the bulk of the rows, and not all. None if none.
+    wild: Array | None = None
+
+
+def bulk_scales(rows: Rows, mean: Array, variance: Array) -> Scales:
+    """The mean and variance, but the median and usual spread of columns with extreme values."""
+    xp = rows.space.xp
+    sample = rows.space.wide(rows.dense().sample(min(128, 2**19 // rows.n_columns + 16)).block().X)
+    size = sample.shape[0]
+    median = xp.sort(sample, axis=0)[size // 2, :]
+    gaps = xp.sort(xp.abs(sample - median), axis=0)
+    # The upper quartile of the gaps that are not zero, so that a rare column is not called wild.
+    n_gaps = xp.sum(rows.space.cast(gaps > 0, xp.int64), axis=0)
+    usual = xp.take_along_axis(gaps, (size - 1 - n_gaps // 4)[None, :], axis=0)[0, :] ** 2
+    wild = (n_gaps >= 4) & (variance > _WILD**2 * usual)
+    if not bool(xp.any(wild)):
+        return Scales(mean, variance)
+    return Scales(xp.where(wild, median, mean), xp.where(wild, usual, variance), wild)
