@@ -16,7 +16,7 @@ from benchmarks.race import CASES
 
 HEADINGS = (
     "work | ours | first call | best peer | ratio | target | floor | loss: ours, peer "
-    "| peak MB: ours, peer"
+    "| peak MB: ours, each peer"
 )
 
 
@@ -65,13 +65,14 @@ def run(case, backend, budget, with_peers):
     with warnings.catch_warnings(action="ignore"):
         peers = {name: measure(backend, f, race.quality, budget) for name, f in race.peers.items()}
     name, peer = min(peers.items(), key=lambda item: item[1].seconds)
+    peaks = ", ".join(f"{timing.peak / 1e6:.0f}" for timing in peers.values())
     ratio = peer.seconds / ours.seconds
     as_good = ours.loss <= peer.loss + race.slack * abs(peer.loss) + 1e-12
     verdict = "" if ratio >= case.target else " (missed)"
     return (
         f"{start} {name} {duration(peer.seconds)} | {ratio:.2f}x | {case.target:g}x{verdict} "
         f"| {floor} | {ours.loss:.6g}, {peer.loss:.6g}{'' if as_good else ' (ours is worse)'} "
-        f"| {ours.peak / 1e6:.0f}, {peer.peak / 1e6:.0f} |"
+        f"| {ours.peak / 1e6:.0f}, {peaks} |"
     ), as_good and not verdict
 
 

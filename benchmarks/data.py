@@ -65,3 +65,9 @@ def iris():
 
     X, y = load_iris(return_X_y=True)
     return X, y, X, y
+
+
+def california():
+    table = np.loadtxt(public_file("california_housing.csv.gz"), delimiter=",", skiprows=1)
+    table = np.random.default_rng(0).permutation(table)
+    return table[:16_000, :-1], table[:16_000, -1], table[16_000:, :-1], table[16_000:, -1]

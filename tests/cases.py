@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 import anyfit
@@ -19,6 +20,8 @@ CLASSIFIERS = [
     anyfit.GaussianNB(),
     anyfit.MultinomialNB(),
     anyfit.BernoulliNB(binarize=5.0),
+    anyfit.DecisionTreeClassifier(),
+    anyfit.RandomForestClassifier(8, max_features=3, random_state=0),
 ]
 REGRESSORS = [
     anyfit.LinearRegression(),
@@ -27,6 +30,8 @@ REGRESSORS = [
     anyfit.LinearRegressionGD(),
     anyfit.SGDRegressor(random_state=0),
     anyfit.KNeighborsRegressor(),
+    anyfit.DecisionTreeRegressor(),
+    anyfit.RandomForestRegressor(8, random_state=0),
 ]
 SUPERVISED = CLASSIFIERS + REGRESSORS
 OTHERS = [anyfit.StandardScaler(), anyfit.PolynomialFeatures(), anyfit.NearestNeighbors()]
@@ -38,6 +43,11 @@ seeds = st.integers(0, 2**32 - 1)
 def each(models):
     """Run a test on each of some models. It must clone the one that it gets."""
     return pytest.mark.parametrize("model", models, ids=lambda model: type(model).__name__)
+
+
+def is_tree(model):
+    """Trees live on the host, and take NaN."""
+    return get_tags(model).input_tags.allow_nan
 
 
 def without(models, *names):

@@ -17,7 +17,7 @@ def torch_route(on, X, queries, k, p):
     return {"torch.cdist + topk": search}
 
 
-def search(on, table, metric="euclidean", n_queries=None, k=5):
+def search(on, table, metric="euclidean", n_queries=None, k=5, only=None):
     """Fit and query, since libraries divide the work between the two differently."""
     X, _, queries, _ = table()
     queries = queries[:n_queries]
@@ -40,7 +40,7 @@ def search(on, table, metric="euclidean", n_queries=None, k=5):
     if on.device == "gpu":
         peers = torch_route(on, X, queries, k, p)
     else:
-        peers = sklearn_peers(on, "neighbors", "NearestNeighbors", peer, X, queries)
+        peers = sklearn_peers(on, "neighbors", "NearestNeighbors", peer, X, queries, only=only)
     # The floor is that of a search that prunes nothing.
     operations = {"f4": 2.0 * X.size * len(queries)} if X.shape[1] > 10 else {}
     return Race(
@@ -52,7 +52,9 @@ random_images = synthetic(60_000, 784, n_test=10_000)
 add("Euclidean 5-NN, MNIST", 3, search, mnist)
 add("Euclidean 5-NN, random 60,000 x 784", 1.5, search, random_images)
 add("Manhattan 5-NN, MNIST, 500 queries", 1.5, search, mnist, "manhattan", 500)
-add("5-NN, 1,000,000 x 3", 2, search, synthetic(1_000_000, 3, "f8", n_test=100_000))
+points = synthetic(1_000_000, 3, "f8", n_test=100_000)
+add("5-NN, 1,000,000 x 3, against scikit-learn", 2, search, points, only="scikit-learn")
+add("5-NN, 1,000,000 x 3", 2, search, points, suite="shapes")
 
 million = synthetic(2**20, 128, n_test=10_000)
 add("Euclidean 10-NN, 1,048,576 x 128", 8, search, million, k=10, device="gpu")

@@ -16,11 +16,19 @@ from anyfit.linear import (
 from anyfit.naive_bayes import BernoulliNB, GaussianNaiveBayes, GaussianNB, MultinomialNB
 from anyfit.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from anyfit.preprocessing import PolynomialFeatures, StandardScaler
+from anyfit.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 __version__ = version("anyfit")
 
 __all__ = [
     "BernoulliNB",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "GaussianNB",
     "GaussianNaiveBayes",
     "KNeighborsClassifier",
@@ -33,6 +41,8 @@ __all__ = [
     "Perceptron",
     "PolynomialFeatures",
     "PolynomialRegression",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "Ridge",
     "SGDRegressor",
     "SoftmaxRegression",

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import anyfit
-from anyfit._backend import is_array
+from anyfit._backend import HOST, is_array
 from tests.cases import (
     CLASSIFIERS,
     OTHERS,
@@ -20,12 +20,13 @@ from tests.cases import (
     WEIGHTED,
     clusters,
     each,
+    is_tree,
     richest_answer,
     task,
 )
 
 ALL = SUPERVISED + OTHERS
-ITERATIVE = [model for model in SUPERVISED if "verbose" in model.get_params()]
+ITERATIVE = [model for model in SUPERVISED if {"verbose", "max_iter"} <= set(model.get_params())]
 
 
 def on_numpy(model, X, y, query=None):
@@ -39,7 +40,7 @@ def test_results_agree_with_numpy_and_stay_in_their_library(backend, model):
     assert_allclose(backend.call(richest_answer(model), X), on_numpy(model, X, y), 1e-6, 1e-8)
     for name in dir(model):
         if name.endswith("_") and name[0] != "_" and is_array(value := getattr(model, name)):
-            assert backend.owns(value), name
+            assert type(value) is np.ndarray if is_tree(model) else backend.owns(value), name
 
 
 @each(ALL)
@@ -59,7 +60,7 @@ def test_moved_and_pickled_copies_answer_alike(backend, model):
     model, X, y = task(model)
     expected = richest_answer(model.fit(X, y))(X)
     moved = model.to(backend.library, backend.device)
-    assert moved._home == backend.space
+    assert moved._home == (HOST if is_tree(model) else backend.space)
     assert_allclose(backend.call(richest_answer(moved), X), expected, 1e-9, 1e-12)
     back = pickle.loads(pickle.dumps(moved)).to("numpy")
     assert_allclose(richest_answer(back)(X), expected, 1e-12)
@@ -126,7 +127,8 @@ def test_labels_come_back_as_given(backend, model, labels):
     y = labels[codes]
     model = clone(model).fit(backend.put(X), y)
     for answer, expected in ((model.predict(backend.put(X)), y), (model.classes_, np.sort(labels))):
-        answer = backend.get(answer) if backend.space.holds(labels) else answer
+        on_host = not backend.space.holds(labels) or (is_tree(model) and expected is not y)
+        answer = answer if on_host else backend.get(answer)
         assert_array_equal(answer, expected, strict=True)
     assert model.score(backend.put(X), y) == 1.0
 
@@ -157,8 +159,12 @@ def test_any_layout(backend, model):
         assert_allclose(answer(query), expected, 1e-6, 1e-8)
 
 
-@each(ALL)
-@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+@pytest.mark.parametrize(
+    ("model", "value", "word"),
+    [(model, -np.inf, "infinity") for model in ALL]
+    + [(model, np.nan, "NaN") for model in ALL if not is_tree(model)],
+    ids=str,
+)
 def test_a_bad_value_is_located_and_the_fit_survives(backend, model, value, word):
     model, X, y = task(model)
     before = backend.call(richest_answer(backend.fit(model, X, y)), X)

@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 import anyfit
 from tests.cases import SUPERVISED, WEIGHTED, each, richest_answer, seeds, without
 
-BY_BATCH = ("SGDRegressor", "Perceptron")
+BY_BATCH = ("SGDRegressor", "Perceptron", "RandomForestClassifier", "RandomForestRegressor")
 COUNTING = ("MultinomialNB", "BernoulliNB")
 UNIT_FREE = [
     anyfit.LinearRegression(),
@@ -18,6 +18,8 @@ UNIT_FREE = [
     anyfit.LogisticRegression(C=np.inf),
     anyfit.GaussianNB(),
     anyfit.StandardScaler(),
+    anyfit.DecisionTreeClassifier(),
+    anyfit.RandomForestRegressor(5, random_state=0),
 ]
 
 

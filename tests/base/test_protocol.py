@@ -16,10 +16,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import anyfit
 from tests.cases import OTHERS, SUPERVISED, clusters, each
 
-BATCHES = "batches and the order of mistakes depend on how the rows are laid out"
+BATCHES = "batches, bootstraps and the order of mistakes depend on how the rows are laid out"
 EXPECTED_FAILURES = {
-    "SGDRegressor": {"check_sample_weight_equivalence_on_dense_data": BATCHES},
-    "Perceptron": {"check_sample_weight_equivalence_on_dense_data": BATCHES},
+    name: {"check_sample_weight_equivalence_on_dense_data": BATCHES}
+    for name in ("SGDRegressor", "Perceptron", "RandomForestClassifier", "RandomForestRegressor")
 }
 
 

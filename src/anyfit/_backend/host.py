@@ -12,6 +12,7 @@ from scipy.linalg import get_lapack_funcs, solve_triangular
 from anyfit._backend import threads
 from anyfit._backend.moments import about_the_mean
 from anyfit._backend.space import Array, DType, Item, Result, Space
+from anyfit._backend.walking import Paths
 
 # Below this many operations a kernel does not repay loading Numba.
 _KERNEL_WORK = 150_000
@@ -114,6 +115,20 @@ class HostSpace(Space):
         kernels = _kernels()
         arrays = (_frozen(array) for array in (self.wide(A), B, a, b))
         return kernels.pair_sums(*arrays, kernels.TERMS.index(term))
+
+    def walk(self, paths: Paths, X: Array, residue: Array | None) -> Array:
+        if residue is not None or paths.residue is not None:
+            return super().walk(paths, X, residue)
+        leaves = np.empty((len(paths.starts) - 1, len(X)), np.int32)
+        arrays = map(_frozen, (paths.starts, paths.links, paths.threshold, X))
+        _kernels().walk(*arrays, np.empty((2, len(X)), np.uint32), leaves)
+        return leaves
+
+    def leaf_means(self, paths: Paths, leaves: Array) -> Array:
+        sums = np.zeros((leaves.shape[1], paths.values.shape[1]))
+        arrays = map(_frozen, (paths.starts, paths.value_of, paths.values))
+        _kernels().add_leaves(*arrays, leaves.astype(np.int32, copy=False), sums)
+        return sums / len(leaves)
 
     def times_rows(self, W: Array, X: Array) -> Array:
         if (split := _in_slabs(len(W), X)) is None:

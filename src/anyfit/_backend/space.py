@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 import scipy.sparse
 
-from anyfit._backend import distances, moments
+from anyfit._backend import distances, moments, walking
 
 Array: TypeAlias = Any
 DType: TypeAlias = Any
@@ -187,6 +187,16 @@ class Space:
     def pair_sums(self, A: Array, B: Array, a: Array, b: Array, term: str) -> Array:
         """A term summed over the columns of rows `A[a]` and `B[b]`: see `distances.pair_sums`."""
         return distances.pair_sums(self, A, B, a, b, term)
+
+    # Trees
+
+    def walk(self, paths: walking.Paths, X: Array, residue: Array | None) -> Array:
+        """The leaf of each row of X in each tree, with a row for each tree."""
+        return walking.walk(self, paths, X, residue)
+
+    def leaf_means(self, paths: walking.Paths, leaves: Array) -> Array:
+        """The mean over the trees of those leaves' values, with a row for each row of X."""
+        return walking.leaf_means(self, paths, leaves)
 
     # Linear algebra
 

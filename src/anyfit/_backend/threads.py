@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_inside_fold = contextvars.ContextVar("inside_fold", default=False)
+_limit = contextvars.ContextVar("thread_limit", default=0)
 
 
 class _Cores:
@@ -65,7 +65,17 @@ if os.name == "posix":
 
 
 def n_workers() -> int:
-    return 1 if _inside_fold.get() else CORES.count()
+    return _limit.get() or CORES.count()
+
+
+@contextmanager
+def limited_to(count: int | None) -> Iterator[None]:
+    """Give this caller's folds a number of threads of their own."""
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def fold(
@@ -78,7 +88,7 @@ def fold(
     failed = threading.Event()
 
     def run(share: int) -> Result:
-        _inside_fold.set(True)
+        _limit.set(1)
         start, stop = (len(items) * edge // workers for edge in (share, share + 1))
         try:
             result = function(items[start])

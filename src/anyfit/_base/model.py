@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from anyfit._backend import Array, Space, Sparse, space_named
+from anyfit._backend import HOST, Array, Space, Sparse, space_named
 from anyfit._base import rules
 from anyfit._base.moving import is_numeric, moved
 from anyfit._inputs.arrays import Numbers
@@ -30,6 +30,11 @@ class Model(BaseEstimator):
     #: Rules for the parameters that `rules.SHARED` lacks or that differ from it.
     _rules: ClassVar[Mapping[str, rules.Rule]] = {}
     _accepts_sparse: ClassVar[bool] = False
+    #: Whether the model only compares values, and so takes NaN and every bit of an integer.
+    _reads_exactly: ClassVar[bool] = False
+    #: Whether it is fitted and kept on the host, and goes to each query's device to predict.
+    _lives_on_host: ClassVar[bool] = False
+    _keeps_weightless_rows: ClassVar[bool] = False
 
     _home: Space
     _columns: tuple[Any, ...] | None
@@ -48,6 +53,12 @@ class Model(BaseEstimator):
         """The rows with their targets, for a model that has any."""
         return rows
 
+    def _keep(self, arguments: Mapping[str, Any]) -> None:
+        """Store a constructor's `locals()`, where it has too many parameters to list twice."""
+        for name, value in arguments.items():
+            if value is not self and name != "__class__":
+                setattr(self, name, value)
+
     @property
     def _space(self) -> Space:
         return self._home.worker
@@ -58,6 +69,7 @@ class Model(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self._accepts_sparse
+        tags.input_tags.allow_nan = self._reads_exactly
         return tags
 
     def to(self, library: str, device: Any = None) -> Self:
@@ -71,6 +83,7 @@ class Model(BaseEstimator):
         """
         self._require_fitted()
         home = space_named(library, device)
+        home = HOST if self._lives_on_host else home
         twin = self._twin()
         with home.worker.active():
             for name in self._fitted_names:
@@ -94,9 +107,10 @@ class Model(BaseEstimator):
             draft._describe(features)
         space = draft._space
         with space.active():
-            rows = as_rows(features, space)
+            rows = as_rows(features, space, self._reads_exactly)
             rows = replace(rows, weight=read_weights(sample_weight, rows.n_rows, space))
-            rows = _without_weightless(draft._with_targets(rows, y, **options))
+            rows = draft._with_targets(rows, y, **options)
+            rows = rows if self._keeps_weightless_rows else _without_weightless(rows)
             rows.require_finite()
             (draft._partial_fit if partial else draft._fit)(rows)
             draft._fitted_names = tuple({*vars(draft), "_fitted_names"} - unfitted)
@@ -121,7 +135,8 @@ class Model(BaseEstimator):
         return twin
 
     def _describe(self, features: Numbers) -> None:
-        self._home, self._columns = features.home, features.columns
+        self._home = HOST if self._lives_on_host else features.home
+        self._columns = features.columns
         self.n_features_in_ = features.values.shape[1]
         if features.columns and all(isinstance(name, str) for name in features.columns):
             self.feature_names_in_ = np.array(features.columns, dtype=object)
@@ -155,8 +170,9 @@ class Model(BaseEstimator):
         """The query's rows in the model's space, and the space in which to answer."""
         self._require_fitted()
         features = self._read(X, fitted=True)
-        with self._space.active():
-            yield as_rows(features, self._space), features.home
+        space = features.home.worker if self._lives_on_host else self._space
+        with space.active():
+            yield as_rows(features, space, self._reads_exactly), features.home
 
     def _promoted(self, dtype: Any, array: Array) -> Any:
         """The wider of a dtype and an array's."""

@@ -37,6 +37,7 @@ class Numbers:
     rounding: Any = EPSILON_64
     #: A frame's column names.
     columns: tuple[Any, ...] | None = None
+    frame: Any = None
 
     def dtype_in(self, space: Space) -> DType:
         return space.xp.float32 if self.narrow else space.xp.float64
@@ -52,7 +53,9 @@ def read_numbers(data: Any, argument: str) -> Numbers:
             rounding = np.array([_EPSILON.get(name, EPSILON_64) for name in names])
             if tables.is_series(data):
                 return Numbers(values[:, 0], HOST, values.dtype == np.float32)
-            return Numbers(values, HOST, values.dtype == np.float32, rounding, tuple(frame.columns))
+            return Numbers(
+                values, HOST, values.dtype == np.float32, rounding, tuple(frame.columns), frame
+            )
     if not is_array(data) or space_of(data) is HOST:
         data = _host_numbers(data, argument)
     return _described(data, space_of(data), argument)

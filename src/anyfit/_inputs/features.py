@@ -1,11 +1,13 @@
 """The matrix X of a fit or a query."""
 
+from dataclasses import replace
 from typing import Any
 
 from anyfit._backend import Space, Sparse
 from anyfit._inputs.arrays import Numbers, read_numbers
+from anyfit._inputs.residues import integer_residue
 from anyfit._inputs.rows import Rows
-from anyfit._inputs.tables import in_fitted_order
+from anyfit._inputs.tables import frame_residue, in_fitted_order
 
 
 def read_features(X: Any, fitted_columns: tuple[Any, ...] | None = None) -> Numbers:
@@ -27,9 +29,17 @@ def read_features(X: Any, fitted_columns: tuple[Any, ...] | None = None) -> Numb
     return features
 
 
-def as_rows(features: Numbers, space: Space) -> Rows:
-    """The features in the space that will compute on them."""
+def as_rows(features: Numbers, space: Space, exactly: bool = False) -> Rows:
+    """The features in the space that will compute on them.
+
+    A model that only compares values reads them `exactly`: with NaN, and every bit of an integer.
+    """
     X = features.values
     X = X.widened_in(space) if isinstance(X, Sparse) else space.put(X)
     dtype = features.dtype_in(space)
-    return Rows(space, X, dtype, X.shape[1], rounding=features.rounding, columns=features.columns)
+    rows = Rows(space, X, dtype, X.shape[1], rounding=features.rounding, columns=features.columns)
+    if not exactly:
+        return rows
+    frame = features.frame
+    residue = integer_residue(features.values) if frame is None else frame_residue(frame)
+    return replace(rows, residue=None if residue is None else space.put(residue), nan_allowed=True)

@@ -76,7 +76,7 @@ class Rows:
     rounding: Any = EPSILON_64
     columns: tuple[Any, ...] | None = None
     #: What float64 rounds off huge integers, for a model that compares values exactly.
-    residue: Array | None = None
+    residue: Array = None
     nan_allowed: bool = False
 
     @property

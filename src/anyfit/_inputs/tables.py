@@ -7,6 +7,7 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 
 from anyfit._backend import Array
+from anyfit._inputs.residues import integer_residue
 
 _NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)
 _NARROW = (nw.Float32, nw.Boolean, nw.Int8, nw.UInt8, nw.Int16, nw.UInt16)
@@ -44,6 +45,18 @@ def frame_values(frame: Any, argument: str) -> tuple[Array, list[str]]:
     for j, name in enumerate(schema):
         values[:, j] = _column_values(frame.get_column(name), f"Column {name!r} of {argument}")
     return values, names
+
+
+def frame_residue(frame: Any) -> Array | None:
+    """What `frame_values` rounds off huge integers."""
+    residue = None
+    for j, (name, dtype) in enumerate(frame.schema.items()):
+        if dtype in (nw.Int64, nw.UInt64):
+            column = integer_residue(frame.get_column(name).fill_null(0).to_numpy())
+            if column is not None:
+                residue = np.zeros(frame.shape, np.float32) if residue is None else residue
+                residue[:, j] = column
+    return residue
 
 
 def series_values(column: Any) -> Array:

@@ -60,7 +60,7 @@ class GramCurvature:
         return partial(_solve, space, self.basis, R)
 
     def _roots(self, curvatures: Array, uniform: bool, jitter: float, least: float) -> Array | None:
-        """For each output, R with `R @ R.T` its inverse Hessian; None if a pivot is below `least`."""
+        """For each output, R with R R' its inverse Hessian; None if a pivot is below `least`."""
         space, xp = self.objective.space, self.objective.space.xp
         if self.overall is None and (uniform or self.n_samples < self.rows.n_rows):
             self.overall = self._gram(self.rows, self.rows.total_weight)

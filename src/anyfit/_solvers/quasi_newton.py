@@ -96,7 +96,7 @@ class _Search:
             self.pairs.clear()  # the next step is Newton's own
 
     def direction(self) -> tuple[Array, float]:
-        """The two-loop recursion's direction, and the rate at which the objective falls along it."""
+        """The two-loop recursion's direction, and how fast the objective falls along it."""
         total, shares = self.xp.sum, []
         direction = -self.gradient
         for move, change, bend in reversed(self.pairs):

@@ -1,0 +1,18 @@
+"""What float64 rounds off integers beyond 2^53, for the models that compare values exactly."""
+
+from anyfit._backend import HOST, Array, dtype_name, space_of
+
+
+def integer_residue(values: Array) -> Array | None:
+    """`values - float64(values)`, in float32; None where that is zero for certain."""
+    name = dtype_name(values)
+    if name not in ("int64", "uint64") or 0 in values.shape:
+        return None
+    # PyTorch cannot compute on uint64.
+    space = HOST if name == "uint64" else space_of(values).worker
+    xp, values = space.xp, space.put(values)
+    if max(int(xp.max(values)), -int(xp.min(values))) <= 2**53:
+        return None
+    low = values & 2047
+    residue = (space.wide(values - low) - space.wide(values)) + space.wide(low)
+    return space.cast(residue, xp.float32)
