@@ -71,3 +71,16 @@ def california():
     table = np.loadtxt(public_file("california_housing.csv.gz"), delimiter=",", skiprows=1)
     table = np.random.default_rng(0).permutation(table)
     return table[:16_000, :-1], table[:16_000, -1], table[16_000:, :-1], table[16_000:, -1]
+
+
+def adult():
+    """Standardised numbers and one-hot categories."""
+    import pandas as pd
+
+    train, test = (pd.read_csv(public_file(f"adult_{part}.csv.gz")) for part in ("train", "test"))
+    table = pd.concat([train, test])
+    y = (table.pop("income") == ">50K").to_numpy().astype(np.int64)
+    numbers = table.select_dtypes("number")
+    table[numbers.columns] = (numbers - numbers.mean()) / numbers.std()
+    X = np.ascontiguousarray(pd.get_dummies(table).to_numpy(np.float64))
+    return X[: len(train)], y[: len(train)], X[len(train) :], y[len(train) :]

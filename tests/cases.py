@@ -20,6 +20,11 @@ CLASSIFIERS = [
     anyfit.GaussianNB(),
     anyfit.MultinomialNB(),
     anyfit.BernoulliNB(binarize=5.0),
+    anyfit.LinearSVC(),
+    anyfit.LinearSVM(),
+    # With the default tol, two runs that round differently agree only to about 1e-3.
+    anyfit.SVC(tol=1e-10),
+    anyfit.OneVsRestClassifier(anyfit.LogisticRegression()),
     anyfit.DecisionTreeClassifier(),
     anyfit.RandomForestClassifier(8, max_features=3, random_state=0),
 ]
@@ -30,6 +35,7 @@ REGRESSORS = [
     anyfit.LinearRegressionGD(),
     anyfit.SGDRegressor(random_state=0),
     anyfit.KNeighborsRegressor(),
+    anyfit.SVR(tol=1e-10),
     anyfit.DecisionTreeRegressor(),
     anyfit.RandomForestRegressor(8, random_state=0),
 ]

@@ -2,7 +2,8 @@
 
 from importlib.metadata import version
 
-from anyfit import metrics
+from anyfit import kernels, metrics
+from anyfit._base.one_vs_rest import OneVsRestClassifier
 from anyfit.linear import (
     LinearRegression,
     LinearRegressionGD,
@@ -16,6 +17,7 @@ from anyfit.linear import (
 from anyfit.naive_bayes import BernoulliNB, GaussianNaiveBayes, GaussianNB, MultinomialNB
 from anyfit.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from anyfit.preprocessing import PolynomialFeatures, StandardScaler
+from anyfit.svm import SVC, SVR, LinearSVC, LinearSVM
 from anyfit.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -26,6 +28,8 @@ from anyfit.trees import (
 __version__ = version("anyfit")
 
 __all__ = [
+    "SVC",
+    "SVR",
     "BernoulliNB",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
@@ -35,9 +39,12 @@ __all__ = [
     "KNeighborsRegressor",
     "LinearRegression",
     "LinearRegressionGD",
+    "LinearSVC",
+    "LinearSVM",
     "LogisticRegression",
     "MultinomialNB",
     "NearestNeighbors",
+    "OneVsRestClassifier",
     "Perceptron",
     "PolynomialFeatures",
     "PolynomialRegression",
@@ -47,5 +54,6 @@ __all__ = [
     "SGDRegressor",
     "SoftmaxRegression",
     "StandardScaler",
+    "kernels",
     "metrics",
 ]

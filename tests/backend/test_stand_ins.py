@@ -29,6 +29,7 @@ CALLS = [
     ("all_distances", TALL[:7], TALL, np.inf),
     ("times_rows", TALL[:5], TALL),
     ("combine_rows", TALL.T[:5].copy(), TALL),
+    ("combine_chosen", TALL[0, :50], TALL, GROUPS[:50]),
     ("cholesky", SQUARE),
     ("solve_triangular", UPPER, SQUARE[:, :3], False),
     ("solve_triangular", UPPER, SQUARE[:, :3], True),

@@ -23,6 +23,7 @@ from tests.cases import (
     is_tree,
     richest_answer,
     task,
+    without,
 )
 
 ALL = SUPERVISED + OTHERS
@@ -229,7 +230,7 @@ def test_bad_weights(backend, model):
             backend.fit(model, X, y, sample_weight=weight)
 
 
-@each(SUPERVISED)
+@each(without(SUPERVISED, "OneVsRestClassifier"))  # which has no _fit of its own
 def test_an_interrupt_leaves_the_earlier_fit_whole(model, monkeypatch):
     model, X, y = task(model)
     before = richest_answer(model.fit(X, y))(X)

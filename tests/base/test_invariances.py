@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
 
 import anyfit
-from tests.cases import SUPERVISED, WEIGHTED, each, richest_answer, seeds, without
+from tests.cases import REGRESSORS, SUPERVISED, WEIGHTED, each, richest_answer, seeds, without
 
 BY_BATCH = ("SGDRegressor", "Perceptron", "RandomForestClassifier", "RandomForestRegressor")
 COUNTING = ("MultinomialNB", "BernoulliNB")
@@ -73,7 +73,7 @@ def test_the_unit_of_each_column(backend, model, seed):
         assert_allclose(answer(backend, model, scaled, y, scaled), expected, atol=1e-4)
 
 
-@each([model for model in SUPERVISED if not is_classifier(model)])
+@each(without(REGRESSORS, "SVR"))  # whose C and epsilon have the unit of the target
 @given(seed=seeds)
 def test_the_unit_of_the_target(backend, model, seed):
     rng, X, y = draw(model, seed)

@@ -50,14 +50,18 @@ def test_every_parameter_has_a_rule(model):
 
 @pytest.mark.parametrize(
     "public",
-    [getattr(module, name) for module in (anyfit, anyfit.metrics) for name in module.__all__],
+    [
+        getattr(module, name)
+        for module in (anyfit, anyfit.metrics, anyfit.kernels)
+        for name in module.__all__
+    ],
     ids=lambda public: public.__name__,
 )
 def test_docstring_example(public):
     if inspect.ismodule(public):
         assert public.__doc__
         return
-    names = {**vars(anyfit), **vars(anyfit.metrics)}
+    names = {**vars(anyfit), **vars(anyfit.metrics), **vars(anyfit.kernels)}
     example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, "", 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert (failed, attempted > 0) == (0, True)

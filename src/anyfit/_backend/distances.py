@@ -27,9 +27,11 @@ def all_distances(space: "Space", A: "Array", B: "Array", p: float) -> "Array":
 def minkowski(
     space: "Space", gaps: "Array", p: float, total: "Callable[[Array], Array]"
 ) -> "Array":
-    """The p-norm of non-negative gaps along the last axis, safe from overflow at any p."""
+    """The p-norm of non-negative gaps along the last axis, safe from overflow at high p."""
     if p == 1:
         return total(gaps)
+    if p == 2:
+        return space.xp.sqrt(total(gaps * gaps))
     largest = space.xp.max(gaps, axis=-1)
     if p == math.inf:
         return largest

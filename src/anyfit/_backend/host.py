@@ -145,6 +145,9 @@ class HostSpace(Space):
         factors = R[:, :cut].reshape(len(R), len(slabs), -1).transpose(1, 0, 2)
         return (factors @ slabs).sum(axis=0) + R[:, cut:] @ rest
 
+    def combine_chosen(self, factors: Array, X: Array, rows: Array) -> Array:
+        return _kernels().combine_chosen(_frozen(factors), _frozen(X), _frozen(rows))
+
     def cholesky(self, A: Array) -> Array | None:
         # A is symmetric, so its transpose serves and is in the order that LAPACK wants.
         with _lapack_threads(A):

@@ -19,6 +19,16 @@ def subtract(X: Array, centre: Array, out: Array) -> None:
 
 
 @kernel()
+def combine_chosen(factors: Array, X: Array, rows: Array) -> Array:
+    out = np.zeros(X.shape[1], X.dtype)
+    for i in range(len(rows)):
+        factor, row = factors[i], rows[i]
+        for j in range(X.shape[1]):
+            out[j] += factor * X[row, j]
+    return out
+
+
+@kernel()
 def group_sums(X: Array, groups: Array, weight: Array, n_groups: int) -> tuple[Array, ...]:
     """Each group's weight, its first row, and the sums and squares about that row."""
     width = X.shape[1]

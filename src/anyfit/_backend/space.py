@@ -208,6 +208,10 @@ class Space:
         """`R @ X`, where R has few rows and X many."""
         return R @ X
 
+    def combine_chosen(self, factors: Array, X: Array, rows: Array) -> Array:
+        """`factors @ X[rows]`."""
+        return factors @ self.take_rows(X, rows)
+
     def cholesky(self, A: Array) -> Array | None:
         """Upper triangular R with `R.T @ R == A`, or None if A is not positive definite."""
         try:

@@ -15,6 +15,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _limit = contextvars.ContextVar("thread_limit", default=0)
+_failed = contextvars.ContextVar[threading.Event | None]("fold_failed", default=None)
+
+
+class _Abandoned(Exception):
+    """Ends a thread's share of a fold that has failed in another."""
+
+
+def checkpoint() -> None:
+    """For long items of a fold: leave if another thread has failed or heard Ctrl-C."""
+    if (failed := _failed.get()) and failed.is_set():
+        raise _Abandoned
 
 
 class _Cores:
@@ -84,18 +95,20 @@ def fold(
     merge: Callable[[Result, Result], Result],
     workers: int,
 ) -> Result:
-    """Each thread merges one run of the items; an error or Ctrl-C stops all after their item."""
+    """Each thread merges one run of the items; an error or Ctrl-C stops all at a checkpoint."""
     failed = threading.Event()
 
-    def run(share: int) -> Result:
+    def run(share: int) -> Any:
         _limit.set(1)
+        _failed.set(failed)
         start, stop = (len(items) * edge // workers for edge in (share, share + 1))
         try:
             result = function(items[start])
             for item in items[start + 1 : stop]:
-                if failed.is_set():
-                    break
+                checkpoint()
                 result = merge(result, function(item))
+        except _Abandoned:
+            return None  # the thread that failed raises its own error
         except BaseException:
             failed.set()
             raise

@@ -1,12 +1,13 @@
 """Fitting a linear objective as the textbook keywords ask: by a fixed step, or by our choice."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from anyfit._backend import Array, to_host
 from anyfit._base.linear import origin_for
-from anyfit._base.model import Model
+from anyfit._base.model import Model, generator
 from anyfit._solvers.descent import descend
 from anyfit._solvers.moments import column_moments
 from anyfit._solvers.objective import LinearObjective
@@ -44,10 +45,13 @@ class IterativeModel(Model):
         self.n_iter_ = len(solution.history)
 
 
-def well_posed(
-    objective: LinearObjective, phase: float = 0.5
-) -> tuple[LinearObjective, Preconditioner, Array | None]:
-    """The objective on rows that lose no digits, its preconditioner, and the rows' new origin."""
+def sampling_phase(random_state: Any) -> float:
+    """Which rows a preconditioner samples. It is fixed by default, so that fits repeat exactly."""
+    return 0.5 if random_state is None else generator(random_state).random()
+
+
+def well_posed(objective: LinearObjective) -> tuple[LinearObjective, Array, Array, Array | None]:
+    """The objective on rows that lose no digits, with their mean, variance and new origin."""
     rows, xp = objective.rows, objective.space.xp
     moments = column_moments(rows)
     mean, variance = moments.mean[0, :], moments.variance[0, :]
@@ -66,15 +70,15 @@ def well_posed(
     if rows.weight is not None:
         # Weights in any unit, with a mean of one, are safe in float32.
         rows = replace(rows, weight=rows.weight * (rows.n_rows / rows.total_weight))
-    objective = replace(objective, rows=rows.settled())
-    return objective, Preconditioner(objective, mean, variance, phase), origin
+    return replace(objective, rows=rows.settled()), mean, variance, origin
 
 
 def solve_freely(
     objective: LinearObjective, stopping: Stopping, intercepts: Array, phase: float = 0.5
 ) -> tuple[Solution, Array | None]:
     """Minimise from zero weights and the given intercepts. Also gives the solution's origin."""
-    objective, preconditioner, origin = well_posed(objective, phase)
+    objective, mean, variance, origin = well_posed(objective)
+    preconditioner = Preconditioner(objective, mean, variance, phase)
     start = objective.zeros()
     if objective.fit_intercept:
         start[:, -1] = intercepts

@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from anyfit._backend import HOST, Array, Space, Sparse, space_named
 from anyfit._base import rules
 from anyfit._base.moving import is_numeric, moved
-from anyfit._inputs.arrays import Numbers
+from anyfit._inputs.arrays import Numbers, read_floats
 from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.rows import Rows
 from anyfit._inputs.targets import read_weights
@@ -82,13 +82,13 @@ class Model(BaseEstimator):
             Such as "cuda:0". By default the CPU for PyTorch, and the current GPU for CuPy.
         """
         self._require_fitted()
-        home = space_named(library, device)
-        home = HOST if self._lives_on_host else home
-        twin = self._twin()
+        return self._moved_to(space_named(library, device))
+
+    def _moved_to(self, home: Space) -> Self:
+        home, twin = HOST if self._lives_on_host else home, self._twin()
         with home.worker.active():
             for name in self._fitted_names:
-                setattr(twin, name, moved(getattr(self, name), home.worker))
-            twin._home = home
+                setattr(twin, name, moved(getattr(self, name), home))
             twin._publish()
         return twin
 
@@ -116,6 +116,12 @@ class Model(BaseEstimator):
             draft._fitted_names = tuple({*vars(draft), "_fitted_names"} - unfitted)
             draft._publish()
         self.__dict__ = draft.__dict__
+        return self
+
+    def _adopt(self, state: Mapping[str, Any]) -> Self:
+        """Replace the fitted state in one step, for a model that leaves reading X to others."""
+        kept = vars(self._twin(without=self._fitted_names))
+        self.__dict__ = {**kept, **state, "_fitted_names": (*state, "_fitted_names")}
         return self
 
     def _check_parameters(self) -> None:
@@ -173,6 +179,18 @@ class Model(BaseEstimator):
         space = features.home.worker if self._lives_on_host else self._space
         with space.active():
             yield as_rows(features, space, self._reads_exactly), features.home
+
+    def _call(self, name: str, function: Any, shape: tuple[int, ...], *arrays: Array) -> Array:
+        """A user's function, given arrays of the user's own kind, with its result checked."""
+        result = function(*map(self._home.put, arrays))
+        result = read_floats(result, f"The result of the {name} function", self._space)
+        if tuple(result.shape) != shape:
+            given = " and ".join(str(tuple(array.shape)) for array in arrays)
+            raise ValueError(
+                f"The {name} function is given whole blocks, here of shape {given}, and must "
+                f"return shape {shape}, not {tuple(result.shape)}."
+            )
+        return self._space.wide(result)
 
     def _promoted(self, dtype: Any, array: Array) -> Any:
         """The wider of a dtype and an array's."""

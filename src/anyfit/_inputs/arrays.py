@@ -61,6 +61,13 @@ def read_numbers(data: Any, argument: str) -> Numbers:
     return _described(data, space_of(data), argument)
 
 
+def home_of(data: Any) -> Space:
+    """Where the user keeps some data, whatever it holds."""
+    if (sparse := as_sparse(data)) is not None:
+        return sparse.space
+    return space_of(data) if is_array(data) else HOST
+
+
 def _described(values: Array | Sparse, home: Space, argument: str) -> Numbers:
     name = dtype_name(values)
     if name.startswith("complex"):

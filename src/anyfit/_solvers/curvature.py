@@ -62,11 +62,13 @@ class GramCurvature:
     def _roots(self, curvatures: Array, uniform: bool, jitter: float, least: float) -> Array | None:
         """For each output, R with R R' its inverse Hessian; None if a pivot is below `least`."""
         space, xp = self.objective.space, self.objective.space.xp
-        if self.overall is None and (uniform or self.n_samples < self.rows.n_rows):
+        most_curved = int(xp.max(xp.count_nonzero(curvatures, axis=0)))
+        if self.overall is None and (uniform or most_curved > 1.5 * self.n_samples):
             self.overall = self._gram(self.rows, self.rows.total_weight)
 
         def root(k: int) -> list[Array | None]:
-            total = max(float(xp.sum(curvatures[:, k])), 1e-30)
+            # Where no row curves, any unit step is as good a guess as another.
+            total = max(float(xp.sum(curvatures[:, k])) or 1.0, 1e-30)
             gram = self.overall if uniform else self._weighted_gram(curvatures[:, k], total)
             diagonal = space.wide(xp.linalg.diagonal(gram))
             R = space.cholesky(self._penalised(gram, total, jitter * (diagonal + 1)))
@@ -100,8 +102,12 @@ class GramCurvature:
 
     def _weighted_gram(self, curvature: Array, total: float) -> Array:
         space, xp, rows = self.objective.space, self.objective.space.xp, self.rows
-        if self.n_samples == rows.n_rows:
-            return self._gram(replace(rows, weight=curvature), total)
+        curved = xp.nonzero(curvature)[0]
+        if curved.shape[0] == 0:
+            return self._gram(rows, rows.total_weight)
+        if curved.shape[0] <= 1.5 * self.n_samples:
+            rows = replace(rows, weight=curvature)
+            return self._gram(rows if curved.shape[0] == rows.n_rows else rows.take(curved), total)
         # Rows at equal steps of cumulative curvature, weighted by how often each was hit.
         marks = (space.wide(space.arange(self.n_samples)) + self.phase) * (total / self.n_samples)
         drawn = xp.searchsorted(xp.cumulative_sum(curvature), marks, side="right")

@@ -11,6 +11,8 @@ class Loss:
     shift_invariant = False
     #: Whether the curvature is the same everywhere.
     quadratic = False
+    #: Whether the curvature is zero for some rows.
+    flat_in_parts = False
 
     def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
         """The loss of each sample, and its derivative with respect to z."""
@@ -83,3 +85,60 @@ class SoftmaxLoss(Loss):
         odds = xp.exp(z - xp.max(z, axis=0))
         probability = odds / xp.sum(odds, axis=0)
         return probability * (1 - probability)
+
+
+class HingeLoss(Loss):
+    """max(0, u), where u = 1 - s z and s is +1 for the class of an output and -1 for the rest.
+
+    A lone output is that of the second class.
+    """
+
+    def shortfalls(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
+        """u and s."""
+        classes = space.arange(z.shape[0])[:, None] + int(z.shape[0] == 1)
+        signs = 2 * space.cast(classes == y, z.dtype) - 1
+        return 1 - signs * z, signs
+
+    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
+        u, signs = self.shortfalls(space, z, y)
+        pull = space.cast(u > 0, z.dtype)
+        return space.xp.sum(u * pull, axis=0), -signs * pull
+
+
+class SquaredHingeLoss(HingeLoss):
+    """max(0, u)^2."""
+
+    flat_in_parts = True
+
+    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
+        u, signs = self.shortfalls(space, z, y)
+        u = space.xp.maximum(u, 0.0)
+        return space.xp.sum(u * u, axis=0), -2 * signs * u
+
+    def curvature(self, space: Space, z: Array, y: Array) -> Array:
+        return 2 * space.cast(self.shortfalls(space, z, y)[0] > 0, z.dtype)
+
+
+class SmoothedHingeLoss(Loss):
+    """The hinge of one output, with its corner rounded over a width.
+
+    Targets have two columns: the sign, and how far that row's corner is moved.
+    """
+
+    flat_in_parts = True
+
+    def __init__(self, width: float) -> None:
+        self.width = width
+
+    def _shortfalls(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
+        signs, shifts = space.cast(y[:, 0], z.dtype), space.cast(y[:, 1], z.dtype)
+        return (1 - signs * z) + shifts, signs
+
+    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
+        u, signs = self._shortfalls(space, z, y)
+        pull = space.xp.minimum(space.xp.maximum(u / self.width, 0.0), 1.0)
+        return (pull * (u - pull * (self.width / 2)))[0, :], -signs * pull
+
+    def curvature(self, space: Space, z: Array, y: Array) -> Array:
+        u, _ = self._shortfalls(space, z, y)
+        return space.cast((u > 0) & (u < self.width), z.dtype) / self.width

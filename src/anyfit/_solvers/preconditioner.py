@@ -70,22 +70,24 @@ class Preconditioner:
 
     def _diagonal(self, curvatures: Array) -> Inverse:
         objective, xp = self.objective, self.objective.space.xp
-        total = max(float(xp.sum(curvatures)), 1e-30)
+        total = max(float(xp.sum(curvatures)) or 1.0, 1e-30)
         slopes = xp.where(self.variance > 0, 1 / (total * self.variance + objective.penalty), 0.0)
         diagonal = xp.concat([slopes, objective.space.full(1, objective.fit_intercept / total)])
         return lambda gradient: gradient * diagonal
 
     def hidden_gap(self, gradient: Array) -> float:
-        """What the bulk of the rows could still gain along columns with extreme values.
-
-        An extreme row lends the Hessian a curvature that vanishes after a few steps, and until
-        then makes a large gradient look harmless.
-        """
-        bulk, xp = self.bulk, self.objective.space.xp
-        if bulk.wild is None:
+        """A gap to the optimum that a step's promised gain does not show."""
+        objective, bulk, xp = self.objective, self.bulk, self.objective.space.xp
+        unseen_flats = objective.loss.flat_in_parts and not self.n_grams
+        if bulk.wild is None and not unseen_flats:
             return 0.0
-        slopes = gradient[:, :-1] - gradient[:, -1:] * bulk.centre
-        gains = slopes**2 / (bulk.variance / 4 + self.objective.penalty) / 2
+        squares = (gradient[:, :-1] - gradient[:, -1:] * bulk.centre) ** 2 / 2
+        if unseen_flats:
+            # A diagonal cannot see the directions along which only the penalty curves.
+            return float(xp.sum(xp.where(self.variance > 0, squares, 0.0))) / objective.penalty
+        # An extreme row lends the Hessian a curvature that vanishes after a few steps, and until
+        # then makes a large gradient look harmless. So it is judged by the bulk of the rows.
+        gains = squares / (bulk.variance / 4 + objective.penalty)
         return float(xp.sum(xp.where(bulk.wild, gains, 0.0)))
 
 

@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 from anyfit._backend import Array
+from anyfit._backend.threads import checkpoint
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Preconditioner
 from anyfit._solvers.stopping import Solution, Stopping
@@ -15,18 +16,27 @@ _Pair = tuple[Array, Array, float]
 
 
 def minimise(
-    objective: LinearObjective, preconditioner: Preconditioner, params: Array, stopping: Stopping
+    objective: LinearObjective,
+    preconditioner: Preconditioner,
+    params: Array,
+    stopping: Stopping,
+    polish: bool = True,
 ) -> Solution:
-    """Stop when the estimated gap to the optimum is within `tol` of the objective."""
+    """Stop when the estimated gap to the optimum is within `tol` of the objective.
+
+    With `polish`, a small problem is solved beyond that.
+    """
     search = _Search(objective, preconditioner, params)
     quadratic, initial = objective.loss.quadratic, search.value
-    tol, promised = _working_tolerance(objective, stopping.tol), max(stopping.tol, 1e-10)
+    tol = working_tolerance(objective, stopping.tol) if polish else stopping.tol
+    promised = max(stopping.tol, 1e-10)
     # Squared error may reach zero, where no gap is small in proportion.
     floor = tol * initial if quadratic else 0.0
     history: list[float] = []
     renewed, finished, trouble = 0, False, None
     with stopping.steps() as steps:
         for step in steps:
+            checkpoint()
             value = search.value
             if not finished:
                 wait = max(1, min(preconditioner.cost / 2, 3), min(25, 0.7 * renewed))
@@ -69,7 +79,7 @@ _SEPARABLE = (
 )
 
 
-def _working_tolerance(objective: LinearObjective, tol: float) -> float:
+def working_tolerance(objective: LinearObjective, tol: float) -> float:
     """`tol` for a large problem, and down to `tol ** 3` for a small one, where digits are cheap."""
     rows = objective.rows
     values = rows.X.values.shape[0] if rows.is_sparse else rows.n_rows * rows.n_columns

@@ -6,9 +6,8 @@ import numpy as np
 
 from anyfit._backend import Array, to_host
 from anyfit._base import ProbabilisticClassifier, rules
-from anyfit._base.iterative import IterativeModel, descend_fixed, solve_freely
+from anyfit._base.iterative import IterativeModel, descend_fixed, sampling_phase, solve_freely
 from anyfit._base.linear import LinearClassifier
-from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss
 from anyfit._solvers.objective import LinearObjective
@@ -89,7 +88,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
         loss = LogisticLoss() if n_outputs == 1 else SoftmaxLoss()
         penalty = 1 / (float(self.C) * rows.total_weight)
         objective = LinearObjective(rows, loss, n_outputs, penalty, bool(self.fit_intercept))
-        phase = 0.5 if self.random_state is None else generator(self.random_state).random()
+        phase = sampling_phase(self.random_state)
         if self.learning_rate is None:
             solution, origin = solve_freely(objective, self._stopping(), self._odds(rows), phase)
         else:

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 from anyfit._backend import Array
 from anyfit._base import Model, rules
-from anyfit._inputs.arrays import read_floats
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.custom import search_by_function
 from anyfit.neighbors.index import Index, own_copy
@@ -93,18 +92,6 @@ class NeighborsModel(Model):
         space, dtype = self._space, self._promoted(A.dtype, B)
         blocks = (space.copy(space.cast(block, dtype)) for block in (A, B))
         return self._call("metric", self._function, (A.shape[0], B.shape[0]), *blocks)
-
-    def _call(self, name: str, function: Any, shape: tuple[int, ...], *arrays: Array) -> Array:
-        """A user's function, given arrays of the user's own kind, with its result checked."""
-        result = function(*map(self._home.put, arrays))
-        result = read_floats(result, f"The result of the {name} function", self._space)
-        if tuple(result.shape) != shape:
-            given = " and ".join(str(tuple(array.shape)) for array in arrays)
-            raise ValueError(
-                f"The {name} function is given whole blocks, here of shape {given}, and must "
-                f"return shape {shape}, not {tuple(result.shape)}."
-            )
-        return self._space.wide(result)
 
 
 class NearestNeighbors(NeighborsModel):

@@ -58,8 +58,7 @@ class _Forest(TreeModel):
         def grow(seed: int) -> tuple[Trees, Array, Array]:
             drawn = weight
             if self.bootstrap:
-                picks = counted[np.random.default_rng(seed).integers(len(counted), size=n_draws)]
-                drawn = self._rebalanced(rows, weight * np.bincount(picks, minlength=rows.n_rows))
+                drawn = self._rebalanced(rows, _bootstrap(weight, counted, n_draws, seed))
             tree = grow_tree(table, plan, drawn, seed, workers.alone(), lone=False)
             if not self.oob_score:
                 return tree, None, None
@@ -133,6 +132,15 @@ class _Forest(TreeModel):
     def apply(self, X: Any) -> Array:
         """The node in which each row ends in each tree, with shape (n_samples, n_estimators)."""
         return self._leaves(X)
+
+
+def _bootstrap(weight: Array, counted: Array, n_draws: int, seed: int) -> Array:
+    """Each row's weight times how often it is drawn. Only the `counted` rows can be."""
+    rng, drawn = np.random.default_rng(seed), np.zeros(len(weight))
+    for done in range(0, n_draws, 2**16):
+        np.add.at(drawn, counted[rng.integers(len(counted), size=min(2**16, n_draws - done))], 1.0)
+    drawn *= weight
+    return drawn
 
 
 def _tree_values(tree: Trees, rows: Rows, chosen: Array) -> Array:

@@ -42,8 +42,8 @@ class Data(NamedTuple):
     #: x log x of whole numbers, or empty.
     xlogx: Array
     order: Array
-    #: A leaf that starts at position p has slot 2p, and a node that splits there 2p - 1. No two
-    #: nodes share one, so threads need no lock and the layout does not depend on them.
+    #: A subtree that starts at position p fills the slots from 2p on, and a node above the
+    #: subtrees that splits there has slot 2p - 1. No two meet, so threads need no lock.
     slots: Array
     measures: Array
     cancelled: Array
@@ -336,8 +336,8 @@ def _search(data: Data, limits: Limits, work: Work, node: Node, start: int, colu
 
 
 @kernel(inner=True)
-def _partition(data: Data, work: Work, start: int, stop: int, column: int) -> int:
-    """Split a span, keeping its order. Fills in the split's slot, and returns where it splits."""
+def _partition(data: Data, work: Work, start: int, stop: int, column: int) -> tuple[int, ...]:
+    """Split a span, keeping its order. Returns where, and the fields LOW, HIGH and MISSING."""
     cut, missing_left = work.cuts[column] >> 1, work.cuts[column] & 1
     missing = data.missing[column] or -1
     order, n_left, n_right, n_missing = data.order[start:stop], 0, 0, 0
@@ -353,10 +353,8 @@ def _partition(data: Data, work: Work, start: int, stop: int, column: int) -> in
         n_left, n_right = n_left + left, n_right + 1 - left
     for i in range(n_right):
         order[index(n_left + i)] = work.spare[i]
-    slot = data.slots[2 * (start + n_left) - 1]
-    slot[COLUMN], slot[LOW], slot[HIGH] = column, low & _POSITION, high
-    slot[MISSING] = MISSING_RIGHT - missing_left if n_missing else MISSING_UNSEEN
-    return start + n_left
+    side = MISSING_RIGHT - missing_left if n_missing else MISSING_UNSEEN
+    return start + n_left, low & _POSITION, high, side
 
 
 @kernel(inner=False)
@@ -375,7 +373,7 @@ def grow(data: Data, limits: Limits, work: Work, seed: int, one_node: bool, sear
     `searched` says that `work.scores` already holds that node's scores.
     """
     tasks, columns, scores, n_columns = work.tasks, work.columns, work.scores, len(work.columns)
-    n_tasks = 1
+    n_tasks, next_slot = 1, 2 * tasks[0, START]
     while n_tasks and not data.cancelled[0]:
         n_tasks -= 1
         task = tasks[n_tasks]
@@ -413,8 +411,12 @@ def grow(data: Data, limits: Limits, work: Work, seed: int, one_node: bool, sear
                     if scores[columns[c]] >= best - node.tie and not 0 <= chosen < columns[c]:
                         chosen = columns[c]
 
-        middle = _partition(data, work, start, stop, chosen) if chosen >= 0 else start
-        slot = 2 * middle - (chosen >= 0)
+        slot, next_slot, middle = next_slot, next_slot + 1, start
+        if chosen >= 0:
+            middle, low, high, missing = _partition(data, work, start, stop, chosen)
+            slot = 2 * middle - 1 if one_node else slot
+            data.slots[slot, LOW], data.slots[slot, HIGH] = low, high
+            data.slots[slot, MISSING] = missing
         data.slots[task[PARENT], task[SIDE]] = slot
         data.slots[slot, COLUMN], data.slots[slot, N_ROWS] = chosen, node.n_rows
         data.measures[slot, WEIGHT], data.measures[slot, IMPURITY] = node.weight, node.impurity

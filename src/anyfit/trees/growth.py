@@ -68,7 +68,7 @@ def grow_tree(
 ) -> Trees:
     """A tree on the rows of positive weight. A `lone` one is shared among the workers."""
     weight_unit = _power_of_two_near(float(weight.max()))
-    weight = weight / weight_unit
+    weight = weight if weight_unit == 1 else weight / weight_unit
     order = np.flatnonzero(weight).astype(np.uint32)
     total, criterion = float(weight.sum()), plan.limits.criterion
     whole = criterion == grower.ENTROPY and total < 2**24 and not (weight % 1).any()
@@ -78,7 +78,7 @@ def grow_tree(
         *table.ranks,
         table.labels,
         table.targets,
-        weight,
+        np.require(weight, requirements="CW"),
         xlogy(counts, counts),
         order,
         np.empty((n_slots, 7), np.int32),

@@ -35,8 +35,8 @@ def rank_columns(X: Array, residue: Array | None, workers: Workers) -> Ranks:
 
     # A few blocks at a time, so that the ranks are never held twice.
     starts = range(0, n_columns, width)
-    for first in range(0, len(starts), 2 * workers.count):
-        batch = starts[first : first + 2 * workers.count]
+    for first in range(0, len(starts), workers.count):
+        batch = starts[first : first + workers.count]
         for start, block in zip(batch, workers.map(rank_block, batch), strict=True):
             ranks = ranks.astype(np.promote_types(ranks.dtype, block.dtype), copy=False)
             ranks[:, start : start + len(block)] = block.T

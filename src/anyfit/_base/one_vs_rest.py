@@ -1,0 +1,115 @@
+"""Many classes from a model of two."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+
+from anyfit._backend import HOST, Array, space_of
+from anyfit._base import rules
+from anyfit._base.classifier import Classifier
+from anyfit._base.model import require_target
+from anyfit._inputs.arrays import home_of
+from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
+from anyfit._inputs.targets import read_weights
+
+
+def _wrapped_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(self.estimator, method))
+
+
+class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
+    """Fit a copy of a two-class model for each class, against the rest, and predict the surest.
+
+    X goes to each copy as it is, so it stays on its device.
+
+    Parameters
+    ----------
+    estimator : a classifier with `decision_function` or `predict_proba`
+
+    Attributes
+    ----------
+    estimators_ : list of fitted models
+        One for each class; for two classes, the second's alone.
+
+    Examples
+    --------
+    >>> OneVsRestClassifier(SVC()).fit([[0], [5], [9]], ["a", "b", "c"]).predict([[4]]).tolist()
+    ['b']
+    """
+
+    _rules: ClassVar = {
+        "estimator": rules.Rule(
+            "a classifier with decision_function or predict_proba",
+            lambda model: hasattr(model, "decision_function") or hasattr(model, "predict_proba"),
+        )
+    }
+
+    estimators_: list[Any]
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the copies."""
+        self._check_parameters()
+        require_target(y, self)
+        classes, codes = distinct(read_labels(y))
+        weight = read_weights(sample_weight, len(codes), HOST)
+        present = np.flatnonzero(np.bincount(codes, weight))
+        if len(codes):
+            require_classes(classes[present], len(codes))
+        options = {} if sample_weight is None else {"sample_weight": sample_weight}
+        winners = present[int(len(present) == 2) :] if len(codes) else [0]
+        models = [
+            clone(self.estimator).fit(X, (codes == k).astype(np.int64), **options) for k in winners
+        ]
+        state = {"estimators_": models, "_labels": Labels(classes[present]), "_home": home_of(X)}
+        for name in ("n_features_in_", "feature_names_in_"):
+            state |= {name: getattr(models[0], name)} if hasattr(models[0], name) else {}
+        return self._adopt(state)
+
+    def _columns_of(self, X: Any, method: str) -> Array:
+        """Each copy's answer for its own class, side by side."""
+        self._require_fitted()
+        answers = [getattr(model, method)(X) for model in self.estimators_]
+        space = space_of(answers[0])
+        with space.active():
+            return space.xp.stack([a if a.ndim == 1 else a[:, 1] for a in answers], axis=1)
+
+    def predict(self, X: Any) -> Array:
+        """The class whose copy is the surest, in the kind of array that X is."""
+        by_margin = hasattr(self, "decision_function")
+        scores = self._columns_of(X, "decision_function" if by_margin else "predict_proba")
+        home = space_of(scores)
+        with home.active():
+            if len(self._labels) == 2:
+                codes = home.cast(scores[:, 0] > (0.0 if by_margin else 0.5), home.xp.int64)
+            else:
+                codes = home.xp.argmax(scores, axis=1)
+            return self._labels.decode(codes, home)
+
+    @_wrapped_has("decision_function")
+    def decision_function(self, X: Any) -> Array:
+        """Each copy's decision; a vector for two classes."""
+        scores = self._columns_of(X, "decision_function")
+        return scores[:, 0] if len(self._labels) == 2 else scores
+
+    @_wrapped_has("predict_proba")
+    def predict_proba(self, X: Any) -> Array:
+        """The copies' probabilities, scaled to sum to one. All are equal where all are zero."""
+        chances = self._columns_of(X, "predict_proba")
+        space = space_of(chances)
+        with space.active():
+            xp = space.xp
+            if len(self._labels) == 2:
+                return xp.concat([1 - chances, chances], axis=1)
+            total = xp.sum(chances, axis=1, keepdims=True)
+            return xp.where(total > 0, chances / total, 1 / len(self._labels))

@@ -1,0 +1,220 @@
+"""What a kernel is, and how kernels combine."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from anyfit._backend import Array, Space
+from anyfit._inputs.arrays import read_floats, read_host_floats
+from anyfit._inputs.features import read_features
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A similarity of rows. Calling one gives its matrix; `+` and `*` make new ones.
+
+    A subclass defines `between`. To have a Gaussian process learn some of its positive fields, it
+    names them in `learned` and defines `gradients`.
+
+    Examples
+    --------
+    >>> (2 * RBF(1.0) + Linear())([[0.0], [1.0]]).round(3)
+    array([[2.   , 1.213],
+           [1.213, 3.   ]])
+    """
+
+    learned: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.learned:
+            values = read_host_floats(getattr(self, name), name)
+            if values.ndim > (name == "length_scale") or values.size == 0 or values.min() <= 0:
+                raise ValueError(f"{name} must be a positive number, not {getattr(self, name)!r}.")
+            object.__setattr__(self, name, tuple(values.tolist()) if values.ndim else float(values))
+
+    def __call__(self, A: Any, B: Any = None) -> Array:
+        """The kernel of each row of A with each row of B, or of A, in the kind of array A is."""
+        features = read_features(A)
+        space = features.home.worker
+        with space.active():
+            left = space.wide(read_floats(A, "A", space))
+            right = left if B is None else space.wide(read_floats(B, "B", space))
+            if right.ndim != 2 or right.shape[1] != left.shape[1]:
+                raise ValueError(f"B must be a matrix with {left.shape[1]} columns, as A is.")
+            matrix = self.matrix(space, left, right, left[0, :])
+            return features.home.put(space.copy(space.cast(matrix, features.dtype_in(space))))
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        return Sum(self, _as_kernel(other))
+
+    def __radd__(self, other: float) -> "Kernel":
+        return Sum(_as_kernel(other), self)
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return Product(self, _as_kernel(other))
+
+    def __rmul__(self, other: float) -> "Kernel":
+        return Product(_as_kernel(other), self)
+
+    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+        """Rows in the form that `between` takes. `centre` is a point among the data."""
+        return X
+
+    def width(self, n_columns: int) -> int:
+        """The number of columns that `prepare` gives."""
+        return n_columns
+
+    def between(self, space: Space, A: Array, B: Array) -> Array:
+        """The kernel's matrix, from prepared rows. The caller does not write into it."""
+        raise NotImplementedError
+
+    def matrix(self, space: Space, A: Array, B: Array, centre: Array) -> Array:
+        return self.between(space, self.prepare(space, A, centre), self.prepare(space, B, centre))
+
+    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        """sum(W * dK / d log p) for each learned field p, where K = matrix(A, B)."""
+        return []
+
+    def magnitude(self, space: Space, prepared: Array) -> float:
+        """The size of the largest terms in an entry, which sets its rounding error."""
+        return np.inf
+
+    def leaves(self) -> Iterator["Kernel"]:
+        yield self
+
+    def mapped(self, change: Callable[[Any], "Kernel"]) -> "Kernel":
+        """The same sums and products, of changed leaves."""
+        return change(self)
+
+    def log_parameters(self) -> Array:
+        """The logarithms of all learned values, as one vector."""
+        values = [getattr(leaf, name) for leaf in self.leaves() for name in leaf.learned]
+        return np.log(np.hstack([[], *values]))
+
+    def with_log_parameters(self, logs: Array) -> "Kernel":
+        values = iter(np.exp(logs).tolist())
+
+        def refill(leaf: Self) -> "Kernel":
+            def like(old: Any) -> Any:
+                return tuple(next(values) for _ in old) if isinstance(old, tuple) else next(values)
+
+            return replace(leaf, **{name: like(getattr(leaf, name)) for name in leaf.learned})
+
+        return self.mapped(refill)
+
+
+def _as_kernel(value: Any) -> Kernel:
+    if isinstance(value, Real):
+        return Constant(float(value))
+    if not isinstance(value, Kernel):
+        raise TypeError(f"A kernel combines with a kernel or a number, not with {value!r:.40}.")
+    return value
+
+
+@dataclass(frozen=True)
+class Constant(Kernel):
+    """k(a, b) = value. As a factor it sets a variance, and a plain number stands for it.
+
+    Examples
+    --------
+    >>> Constant(3.0)([[0], [1]], [[5]])
+    array([[3.],
+           [3.]])
+    """
+
+    value: float = 1.0
+    learned = ("value",)
+
+    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+        return X[:, :1]
+
+    def width(self, n_columns: int) -> int:
+        return 1
+
+    def between(self, space: Space, A: Array, B: Array) -> Array:
+        value = space.full((1, 1), self.value, A.dtype)
+        return space.xp.broadcast_to(value, (A.shape[0], B.shape[0]))
+
+    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        return [self.value * space.xp.sum(W)]
+
+    def magnitude(self, space: Space, prepared: Array) -> float:
+        return self.value
+
+
+@dataclass(frozen=True)
+class _Pair(Kernel):
+    """Prepared rows are the two kernels' side by side."""
+
+    left: Kernel
+    right: Kernel
+
+    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+        parts = [kernel.prepare(space, X, centre) for kernel in (self.left, self.right)]
+        return space.xp.concat(parts, axis=1)
+
+    def width(self, n_columns: int) -> int:
+        return self.left.width(n_columns) + self.right.width(n_columns)
+
+    def _halves(self, prepared: Array) -> tuple[Array, Array]:
+        # Every width is linear in the number of columns, which gives that number back.
+        slope = self.width(1) - self.width(0)
+        cut = self.left.width((prepared.shape[1] - self.width(0)) // (slope or 1))
+        return prepared[:, :cut], prepared[:, cut:]
+
+    def _both(self, space: Space, A: Array, B: Array) -> tuple[Array, Array]:
+        (a, other_a), (b, other_b) = self._halves(A), self._halves(B)
+        return self.left.between(space, a, b), self.right.between(space, other_a, other_b)
+
+    def _magnitudes(self, space: Space, prepared: Array) -> tuple[float, float]:
+        first, second = self._halves(prepared)
+        return self.left.magnitude(space, first), self.right.magnitude(space, second)
+
+    def leaves(self) -> Iterator[Kernel]:
+        yield from self.left.leaves()
+        yield from self.right.leaves()
+
+    def mapped(self, change: Callable[[Any], Kernel]) -> Kernel:
+        return type(self)(self.left.mapped(change), self.right.mapped(change))
+
+
+class Sum(_Pair):
+    def __repr__(self) -> str:
+        return f"{self.left!r} + {self.right!r}"
+
+    def between(self, space: Space, A: Array, B: Array) -> Array:
+        left, right = self._both(space, A, B)
+        return left + right
+
+    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        return [g for k in (self.left, self.right) for g in k.gradients(space, A, B, centre, W)]
+
+    def magnitude(self, space: Space, prepared: Array) -> float:
+        return sum(self._magnitudes(space, prepared))
+
+
+class Product(_Pair):
+    def __repr__(self) -> str:
+        factors = (self.left, self.right)
+        return " * ".join(f"({k!r})" if isinstance(k, Sum) else repr(k) for k in factors)
+
+    def between(self, space: Space, A: Array, B: Array) -> Array:
+        left, right = self._both(space, A, B)
+        return left * right
+
+    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        return [
+            gradient
+            for own, other in ((self.left, self.right), (self.right, self.left))
+            if own.log_parameters().size
+            for gradient in own.gradients(
+                space, A, B, centre, W * other.matrix(space, A, B, centre)
+            )
+        ]
+
+    def magnitude(self, space: Space, prepared: Array) -> float:
+        left, right = self._magnitudes(space, prepared)
+        return left * right

@@ -1,0 +1,66 @@
+"""Rows of the kernel matrix, computed on the data's device and kept in a ring of bounded size."""
+
+import numpy as np
+
+from anyfit._backend import Array, Space, to_host
+from anyfit._inputs.rows import require_in_range
+from anyfit.kernels import Kernel
+
+
+class KernelRows:
+    def __init__(self, space: Space, kernel: Kernel, prepared: Array, n_bytes: float) -> None:
+        self.space, self.kernel, self.prepared = space, kernel, prepared
+        n_rows, item = prepared.shape[0], space.xp.finfo(prepared.dtype).bits // 8
+        # The columns are split so that a tile of new rows stays in the processor's cache.
+        count = -(-n_rows * item * 256 // space.block_bytes())
+        count += -count % space.n_workers() if count > 1 else 0
+        self.spans = [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+        self.capacity = min(n_rows, int(n_bytes // (n_rows * item)))
+        self.stores = [
+            space.empty((self.capacity, s.stop - s.start), prepared.dtype) for s in self.spans
+        ]
+        #: The slot that holds each row, or -1; and the reverse.
+        self.slot_of, self.row_in = np.full(n_rows + 1, -1), np.full(self.capacity, -1)
+        self.next_slot = 0
+
+    def block(self, rows: Array) -> Array:
+        """The kernel among some rows, on the host."""
+        some = self.space.take_rows(self.prepared, self.space.put(rows))
+        matrix = require_in_range(self.space, self.kernel.between(self.space, some, some))
+        return np.require(to_host(matrix), requirements="CW")
+
+    def combine(self, rows: Array, factors: Array) -> Array:
+        """`factors @ K[rows]`, on the host."""
+        space, dtype = self.space, self.prepared.dtype
+        slots = self.slot_of[rows]
+        held, new = slots >= 0, rows[slots < 0]
+        old_slots, old_factors = space.put(slots[held]), space.put(factors[held], dtype)
+        fresh = space.take_rows(self.prepared, space.put(new))
+        new_factors, runs = space.put(factors[~held], dtype), self._admit(new)
+
+        def of_span(number: int) -> list[Array]:
+            store = self.stores[number]
+            # The held rows are read first, since the new ones may overwrite them.
+            total = space.wide(space.combine_chosen(old_factors, store, old_slots))
+            if len(new):
+                K = self.kernel.between(space, fresh, self.prepared[self.spans[number], :])
+                total = total + space.wide(new_factors @ K)
+                for source, target in runs:
+                    store[target, :] = K[source, :]
+            return [total]
+
+        sums = space.xp.concat(space.fold(of_span, range(len(self.spans))))
+        return to_host(require_in_range(space, sums))
+
+    def _admit(self, rows: Array) -> list[tuple[slice, slice]]:
+        """Give rows the oldest slots. Returns runs of the rows, with the slots that they take."""
+        rows, start = rows[: self.capacity], self.next_slot
+        if not len(rows):
+            return []
+        slots = (start + np.arange(len(rows))) % self.capacity
+        self.slot_of[self.row_in[slots]] = -1
+        self.slot_of[rows], self.row_in[slots] = slots, rows
+        self.next_slot = (start + len(rows)) % self.capacity
+        first = min(len(rows), self.capacity - start)
+        runs = [(slice(0, first), slice(start, start + first))]
+        return runs + [(slice(first, len(rows)), slice(0, len(rows) - first))] * (first < len(rows))

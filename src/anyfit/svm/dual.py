@@ -1,0 +1,110 @@
+"""The dual problem of both classification and regression.
+
+    minimise    beta' K beta / 2 - target . beta + epsilon |beta|_1
+    subject to  sum(beta) = 0 and low <= beta <= high
+
+The model is f(x) = sum(beta k(x_i, x)) + b. Each round solves a working set of the worst violators
+on the host, and then updates every row's residual, target - K beta, on the device.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from anyfit._backend import Array
+from anyfit._backend.threads import checkpoint
+from anyfit.svm.block import solve_block
+from anyfit.svm.cache import KernelRows
+
+# A working set is solved until its worst violation is this share of the overall worst.
+_INNER_SHARE = 0.25
+# Up to this many rows, the working set is all of them.
+_WHOLE = 1024
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Vectors on the host, for some of a model's rows."""
+
+    rows: Array
+    target: Array
+    low: Array
+    high: Array
+    epsilon: float = 0.0
+
+    def take(self, chosen: Array) -> "Problem":
+        parts = (part[chosen] for part in (self.rows, self.target, self.low, self.high))
+        return Problem(*parts, self.epsilon)  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True)
+class DualSolution:
+    #: The support vectors, as rows of the model, and their coefficients.
+    rows: Array
+    beta: Array
+    intercept: float
+    n_steps: int
+    converged: bool
+
+
+def solve_dual(
+    problem: Problem,
+    kernel: KernelRows,
+    tol: float,
+    max_steps: int,
+    report: Callable[[float], None],
+) -> DualSolution:
+    """Stop when no pair of rows violates optimality by over `tol`. `report` hears of each round."""
+    n_rows, epsilon = len(problem.rows), problem.epsilon
+    beta, residual = np.zeros(n_rows), problem.target.copy()
+    working, n_steps = np.arange(0), 0
+    whole = kernel.block(np.arange(n_rows)) if n_rows <= _WHOLE else None
+    while True:
+        rise = np.where(
+            beta < problem.high, residual - np.where(beta < 0, -epsilon, epsilon), -np.inf
+        )
+        fall = np.where(
+            beta > problem.low, residual + np.where(beta > 0, -epsilon, epsilon), np.inf
+        )
+        top, bottom = rise.max(), fall.min()
+        checkpoint()
+        report(top - bottom)
+        if top - bottom <= tol or n_steps >= max_steps:
+            break
+        if whole is None:
+            working = _next_working_set(working, rise, fall)
+            K, inner_tol = kernel.block(working), max(0.9 * tol, _INNER_SHARE * (top - bottom))
+        else:
+            working, K, inner_tol = np.arange(n_rows), whole, 0.9 * tol
+        part, bounds = beta[working], (problem.low[working], problem.high[working])
+        n_steps += solve_block(
+            K, residual[working], part, *bounds, epsilon, inner_tol, max_steps - n_steps
+        )
+        change = part - beta[working]
+        if not (moved := change != 0).any():
+            break
+        beta[working] = part
+        if whole is None:
+            residual -= kernel.combine(working[moved], change[moved])
+        else:
+            residual = problem.target - whole @ beta
+    free = rise == fall
+    intercept = rise[free].mean() if free.any() else (top + bottom) / 2
+    support = beta != 0
+    return DualSolution(
+        problem.rows[support], beta[support], float(intercept), n_steps, bool(top - bottom <= tol)
+    )
+
+
+def _next_working_set(last: Array, rise: Array, fall: Array) -> Array:
+    """Half of the last set, its free and newer rows first, and then the worst on either side."""
+    size = 512 if len(rise) < 20_000 else 1024
+    free = rise[last] == fall[last]
+    kept = last[np.argsort(free, kind="stable")[-size // 2 :]]
+    chosen, count = [kept], (size - len(kept)) // 2
+    for badness in (rise.copy(), -fall):
+        badness[np.concatenate(chosen)] = -np.inf
+        worst = np.argpartition(badness, -count)[-count:]
+        chosen.append(worst[badness[worst] > -np.inf])
+    return np.concatenate(chosen)

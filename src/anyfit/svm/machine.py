@@ -1,0 +1,231 @@
+"""What SVC and SVR share: the kernel, solving dual problems, and summing over support vectors."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from tqdm import tqdm
+
+from anyfit._backend import Array, to_host
+from anyfit._backend.threads import limited_to
+from anyfit._base import Model, rules
+from anyfit._inputs.rows import Block, Rows, require_in_range
+from anyfit._solvers.moments import column_moments
+from anyfit.kernels import RBF, Kernel, Polynomial
+from anyfit.svm.cache import KernelRows
+from anyfit.svm.dual import DualSolution, Problem, solve_dual
+from anyfit.svm.special_kernels import CentredLinear, FromFunction, Precomputed
+
+# With fewer rows than this, float32 saves no time worth having.
+_FEW_ROWS = 2048
+
+
+class KernelMachine(Model):
+    # `support_` counts the rows of X, whatever their weight.
+    _keeps_weightless_rows = True
+    _rules: ClassVar = {
+        "C": rules.POSITIVE,
+        "kernel": rules.one_of("rbf", "linear", "poly", "precomputed")
+        | rules.Rule("a kernel from anyfit.kernels, or a function", callable),
+        "degree": rules.integer(1),
+        "gamma": rules.one_of("scale", "auto") | rules.POSITIVE,
+        "coef0": rules.FINITE,
+        "epsilon": rules.NON_NEGATIVE,
+        "tol": rules.POSITIVE,
+        "cache_size": rules.NONE | rules.POSITIVE,
+        "max_iter": rules.integer(1) | rules.number("-1", lambda n: n == -1, Integral),
+    }
+
+    C: float
+    kernel: Any
+    degree: int
+    gamma: Any
+    coef0: float
+    tol: float
+    cache_size: float | None
+    max_iter: int
+    verbose: bool
+
+    #: None for a precomputed kernel.
+    _kernel: Kernel | Callable[[Array, Array], Array] | None
+    _centre: Array
+    #: The support vectors as the kernel prepares them, and the edges of their groups.
+    _prepared: Array
+    _edges: tuple[int, ...]
+    #: A row for each sum that a group contributes to, and a column for each support vector.
+    _coefficients: Array
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+    def _costs(self, rows: Rows) -> Array:
+        """Each row's bound on its coefficient, on the host."""
+        return float(self.C) * (
+            np.ones(rows.n_rows) if rows.weight is None else to_host(rows.weight)
+        )
+
+    def _choose_kernel(self, rows: Rows) -> None:
+        counted = rows if rows.weight is None else rows.take(rows.space.xp.nonzero(rows.weight)[0])
+        moments = column_moments(counted)
+        self._centre = moments.mean[0, :]
+        if not isinstance(self.kernel, str):
+            self._kernel = self.kernel
+        elif self.kernel == "precomputed":
+            if rows.n_rows != rows.n_columns:
+                raise ValueError(
+                    f"A precomputed X must be a square matrix, not {tuple(rows.X.shape)}."
+                )
+            self._kernel = None
+        elif self.kernel == "linear":
+            self._kernel = CentredLinear()
+        else:
+            spread = float(rows.space.xp.sum(moments.variance)) or 1.0
+            gamma = {"scale": 1 / spread, "auto": 1 / rows.n_columns}.get(self.gamma, self.gamma)
+            polynomial = Polynomial(self.degree, gamma, self.coef0)
+            self._kernel = RBF((2 * gamma) ** -0.5) if self.kernel == "rbf" else polynomial
+
+    def _working_kernel(self) -> Kernel:
+        if isinstance(self._kernel, Kernel):
+            return self._kernel
+
+        def call(A: Array, B: Array) -> Array:
+            blocks = (self._space.copy(block) for block in (A, B))
+            return self._call("kernel", self._kernel, (A.shape[0], B.shape[0]), *blocks)
+
+        return FromFunction(call)
+
+    def _prepare(self, rows: Rows, tol: float) -> tuple[Kernel, Array]:
+        """The kernel and its rows: in float32 if that leaves the residuals good to `tol`."""
+        space, xp = rows.space, rows.space.xp
+        self._choose_kernel(rows)
+        if self._kernel is None:
+            return Precomputed(rows.X), space.wide(space.arange(rows.n_rows))[:, None]
+        kernel = self._working_kernel()
+
+        def prepared(dtype: Any) -> Array:
+            return rows.map(lambda block: self._prepared_block(kernel, block.X, dtype))
+
+        if rows.n_rows > _FEW_ROWS and not space.float32_operand_error:
+            narrow = prepared(xp.float32)
+            error = 2.0**-23 * kernel.magnitude(space, narrow) * float(self._costs(rows).max())
+            if 32 * error < tol:
+                return kernel, narrow
+            del narrow
+        return kernel, prepared(xp.float64)
+
+    def _prepared_block(self, kernel: Kernel, X: Array, dtype: Any) -> Array:
+        space = self._space
+        return space.cast(kernel.prepare(space, space.wide(X), self._centre), dtype)
+
+    def _solve(
+        self, kernel: Kernel, prepared: Array, problems: Sequence[Problem], tol: float
+    ) -> list[DualSolution]:
+        """Several problems go side by side; a lone one shares its kernel rows among the cores."""
+        space = self._space
+        n_bytes = 0.75 * space.tile_bytes() if self.cache_size is None else self.cache_size * 2**20
+        n_bytes /= min(len(problems), space.n_workers())
+
+        def solve(problem: Problem) -> list[DualSolution]:
+            n_rows, progress = len(problem.rows), _Progress(bar, tol)
+            own = prepared
+            if n_rows < prepared.shape[0]:
+                own = space.take_rows(prepared, space.put(problem.rows))
+            most = self.max_iter if self.max_iter > 0 else max(500_000, 500 * n_rows)
+            solution = solve_dual(
+                problem, KernelRows(space, kernel, own, n_bytes), tol, most, progress
+            )
+            progress(0.0)
+            return [solution]
+
+        name, layout = type(self).__name__, "{l_bar}{bar}| {elapsed}"
+        with (
+            tqdm(
+                desc=name, total=len(problems), bar_format=layout, disable=not self.verbose
+            ) as bar,
+            self._threads(),
+        ):
+            solutions = space.fold(solve, problems)
+        if not all(solution.converged for solution in solutions):
+            warnings.warn(
+                f"{name} did not converge in {max(s.n_steps for s in solutions):,} steps. Scale the "
+                "columns, lower C, or raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return solutions
+
+    def _keep_support(
+        self, rows: Rows, prepared: Array, support: Array, coefficients: Array, edges: Array
+    ) -> None:
+        space = rows.space
+        self.support_ = space.put(support)
+        self._support = space.copy(self.support_)
+        self._prepared = space.take_rows(prepared, self._support)
+        self._coefficients = space.put(coefficients, prepared.dtype)
+        self._edges = tuple(edges.tolist())
+        kept = self._support[:0] if self._kernel is None else self._support
+        self.support_vectors_ = space.cast(space.take_rows(rows.X, kept), rows.dtype)
+
+    def _set_intercepts(self, intercepts: Array, by_machine: Callable[[Array], Array]) -> None:
+        """`intercept_`, and `coef_` where the kernel is linear, for the rows as they were given."""
+        space, xp = self._space, self._space.xp
+        self.intercept_ = space.copy(intercepts)
+        if isinstance(self._kernel, CentredLinear):
+            dual, support = space.wide(self._coefficients), space.wide(self._prepared)
+            spans = (slice(*edge) for edge in itertools.pairwise(self._edges))
+            self.coef_ = by_machine(xp.concat([dual[:, span] @ support[span, :] for span in spans]))
+            self.intercept_ = intercepts - self.coef_ @ self._centre
+
+    def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
+        n_sums = self._coefficients.shape[0] * (len(self._edges) - 1)
+        with self._threads():
+            return rows.answer(function, 8 * n_sums + 2 * rows.n_columns + 512, at_least=512)
+
+    def _threads(self) -> AbstractContextManager[None]:
+        """A user's function may not be safe in threads."""
+        return limited_to(None if isinstance(self._kernel, Kernel | None) else 1)
+
+    def _group_sums(self, block: Block) -> Array:
+        """`_coefficients @ K` for each group of support vectors, stacked, in float64."""
+        space, xp = block.space, block.space.xp
+        kernel, dtype = self._working_kernel(), self._prepared.dtype
+        if self._kernel is not None:
+            queries = self._prepared_block(kernel, block.X, dtype)
+
+        def tile(span: slice) -> Array:
+            if self._kernel is None:
+                return space.wide(xp.take(block.X, self._support[span], axis=1)).T
+            return kernel.between(space, self._prepared[span, :], queries)
+
+        n_queries, groups = block.X.shape[0], []
+        step = max(256, space.block_bytes() // (4 * n_queries))
+        for first, stop in itertools.pairwise(self._edges):
+            total = space.full((self._coefficients.shape[0], n_queries), 0.0)
+            for start in range(first, stop, step):
+                span = slice(start, min(start + step, stop))
+                total += space.wide(self._coefficients[:, span] @ tile(span))
+            groups.append(total)
+        return require_in_range(space, xp.concat(groups))
+
+
+class _Progress:
+    """Shows a problem's progress as the share of digits won."""
+
+    def __init__(self, bar: Any, tol: float) -> None:
+        self.bar, self.tol = bar, tol
+        self.needed = self.shown = 0.0
+
+    def __call__(self, violation: float) -> None:
+        left = math.log(max(violation / self.tol, 1.0))
+        self.needed = max(self.needed, left)
+        done = max(self.shown, 0.999999 * (1 - left / self.needed if left else 1.0))
+        self.bar.update(done - self.shown)
+        self.shown = done

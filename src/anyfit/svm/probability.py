@@ -1,0 +1,72 @@
+"""Probabilities from decisions: Platt's sigmoids, and Wu, Lin and Weng's coupling of pairs."""
+
+import numpy as np
+
+from anyfit._backend import HOST, Array, Space, to_host
+from anyfit._base.iterative import solve_freely
+from anyfit._inputs.rows import Block, Rows
+from anyfit._solvers.losses import LogisticLoss
+from anyfit._solvers.objective import LinearObjective
+from anyfit._solvers.stopping import Stopping
+from anyfit.kernels import Kernel
+from anyfit.svm.dual import DualSolution
+
+
+def stratified_folds(signs: Array, rng: np.random.Generator) -> list[Array]:
+    """Masks of up to five folds, each with rows of both signs; one empty mask if that cannot be."""
+    n_folds = min(5, int((signs > 0).sum()), int((signs < 0).sum()))
+    if n_folds < 2:
+        return [np.zeros(len(signs), bool)]
+    fold_of = np.empty(len(signs), np.int64)
+    fold_of[np.lexsort((rng.random(len(signs)), signs))] = np.arange(len(signs)) % n_folds
+    return [fold_of == fold for fold in range(n_folds)]
+
+
+def held_out_values(
+    space: Space, kernel: Kernel, prepared: Array, solution: DualSolution, chosen: Array
+) -> Array:
+    support, queries = (space.take_rows(prepared, space.put(r)) for r in (solution.rows, chosen))
+    beta = space.put(solution.beta, prepared.dtype)
+
+    def of_block(block: Block) -> Array:
+        return kernel.between(space, block.X, support) @ beta
+
+    rows = Rows(space, queries, queries.dtype, queries.shape[1])
+    return (
+        to_host(rows.map(of_block, rows.block_height(len(solution.rows), 256))) + solution.intercept
+    )
+
+
+def fit_sigmoid(values: Array, positive: Array, weight: Array) -> Array:
+    """The slope and intercept of a logistic fit to targets that are pulled in from 0 and 1."""
+    weight = weight / weight.mean()
+    n_positive, n_negative = weight[positive].sum(), weight[~positive].sum()
+    targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
+    # A soft target is the row twice, once with each label.
+    X, y = np.tile(values, 2)[:, None], np.repeat([1, 0], len(values))
+    rows = Rows(HOST, X, X.dtype, 1, y, np.r_[weight * targets, weight * (1 - targets)])
+    objective = LinearObjective(rows, LogisticLoss(), 1, 0.0, True)
+    solution, origin = solve_freely(objective, Stopping("SVC", 200, 1e-4), np.zeros(1))
+    slope, level = solution.params[0]
+    return np.array([slope, level if origin is None else level - slope * origin[0]])
+
+
+def coupled(space: Space, wins: Array, n_classes: int) -> Array:
+    """The p, summing to one, that minimises the sum over pairs of (r_ji p_i - r_ij p_j)^2.
+
+    `wins` has a row for each pair i < j, with r_ij, the chance that i beats j.
+    """
+    xp = space.xp
+    first, second = np.triu_indices(n_classes, 1)
+    places = np.full((n_classes, n_classes), 2 * len(first))
+    places[first, second], places[second, first] = np.arange(2 * len(first)).reshape(2, -1)
+    chances = space.take_rows(
+        xp.concat([wins, 1 - wins, 0 * wins[:1, :]]), space.put(places.ravel())
+    )
+    r = xp.reshape(chances.T, (-1, n_classes, n_classes))
+    identity = space.diagonal_matrix(space.full(n_classes, 1.0))
+    # Adding one to every entry changes the solution only by a factor, and makes Q invertible.
+    Q = identity * xp.sum(r * r, axis=1)[:, None, :] - r * r.mT + 1
+    p = xp.linalg.solve(Q, space.full((r.shape[0], n_classes, 1), 1.0))[:, :, 0]
+    p = xp.maximum(p, 0.0).T
+    return p / xp.sum(p, axis=0)

@@ -1,0 +1,35 @@
+"""The kernels that an SVM builds from its parameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from anyfit._backend import Array, Space
+from anyfit.kernels import Kernel, Linear
+
+
+@dataclass(frozen=True)
+class CentredLinear(Linear):
+    """The coefficients sum to zero, so a shift changes only the intercept, and saves digits."""
+
+    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+        return X - centre
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """A prepared row is its number in the given matrix."""
+
+    values: Array
+
+    def between(self, space: Space, A: Array, B: Array) -> Array:
+        xp = space.xp
+        rows, columns = (space.cast(numbers[:, 0], xp.int64) for numbers in (A, B))
+        return space.wide(self.values[rows[:, None], columns[None, :]])
+
+
+@dataclass(frozen=True)
+class FromFunction(Kernel):
+    function: Callable[[Array, Array], Array]
+
+    def between(self, space: Space, A: Array, B: Array) -> Array:
+        return self.function(A, B)
