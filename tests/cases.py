@@ -12,6 +12,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 import anyfit
 
+# Exactly 41 smooth epochs, so that runs which round differently stay together.
+SHORT_TRAINING = {
+    "hidden_layer_sizes": 12,
+    "activation": "tanh",
+    "learning_rate_init": 0.05,
+    "tol": 1e9,
+    "n_iter_no_change": 40,
+    "random_state": 0,
+}
 CLASSIFIERS = [
     anyfit.LogisticRegression(),
     anyfit.SoftmaxRegression(),
@@ -20,6 +29,7 @@ CLASSIFIERS = [
     anyfit.GaussianNB(),
     anyfit.MultinomialNB(),
     anyfit.BernoulliNB(binarize=5.0),
+    anyfit.MLPClassifier(**SHORT_TRAINING),
     anyfit.LinearSVC(),
     anyfit.LinearSVM(),
     # With the default tol, two runs that round differently agree only to about 1e-3.
@@ -36,6 +46,9 @@ REGRESSORS = [
     anyfit.SGDRegressor(random_state=0),
     anyfit.KNeighborsRegressor(),
     anyfit.SVR(tol=1e-10),
+    anyfit.MLPRegressor(**SHORT_TRAINING),
+    # A learned kernel depends on rounding to about 1e-4, and is tested in its own file.
+    anyfit.GaussianProcessRegressor(noise_std=0.5, optimizer=None),
     anyfit.DecisionTreeRegressor(),
     anyfit.RandomForestRegressor(8, random_state=0),
 ]

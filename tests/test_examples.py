@@ -41,3 +41,13 @@ def test_mnist(backend):
         z, y = file["x_train"].reshape(-1, 784) @ (W.T / 255) + b, file["y_train"]
     objective = (logsumexp(z, axis=1) - z[np.arange(len(y)), y]).sum() + (W**2).sum() / 2
     assert objective / len(y) == pytest.approx(0.232118, rel=1e-3)
+
+
+def test_soil_map():
+    figure = example("soil_map")["draw"](public_data("edgeroi_topsoil.csv"))
+    maps = {ax.get_title(): ax.collections[0].get_array() for ax in figure.axes if ax.get_title()}
+    assert len(maps) == 6
+    assert 4 < maps["Topsoil pH"].min() < maps["Topsoil pH"].max() - 1 < 9
+    assert (
+        np.corrcoef(maps["Topsoil clay (%)"].ravel(), maps["Topsoil sand (%)"].ravel())[0, 1] < -0.7
+    )

@@ -1,5 +1,12 @@
 """The rows of the table, one file a family."""
 
-from benchmarks.cases import latency, linear, naive_bayes, neighbors, svm, trees
-
-__all__ = ["latency", "linear", "naive_bayes", "neighbors", "svm", "trees"]
+from benchmarks.cases import (  # noqa: F401
+    gaussian_process,
+    latency,
+    linear,
+    naive_bayes,
+    neighbors,
+    neural,
+    svm,
+    trees,
+)

@@ -42,7 +42,7 @@ def predict(on, table, **options):
 
 
 def linear(on, table, loss):
-    """liblinear penalises its intercept, so it gets centred rows. Both are scored on our objective."""
+    """liblinear penalises its intercept, so its rows are centred. The score is our objective."""
     X, y, _, _ = table()
     A, b = on.put(X), on.put(y)
     mean = X.mean(axis=0) if isinstance(X, np.ndarray) else np.zeros(X.shape[1])
@@ -58,7 +58,7 @@ def linear(on, table, loss):
 
     return Race(
         lambda: anyfit.LinearSVC(loss=loss).fit(A, b),
-        {"liblinear": lambda: peer(loss=loss, max_iter=10_000).fit(centred, y)},
+        {"liblinear": lambda: peer(loss=loss, dual=True, max_iter=10_000).fit(centred, y)},
         objective,
     )
 

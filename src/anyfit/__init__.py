@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from anyfit import kernels, metrics
 from anyfit._base.one_vs_rest import OneVsRestClassifier
+from anyfit.gaussian_process import GaussianProcessRegressor
 from anyfit.linear import (
     LinearRegression,
     LinearRegressionGD,
@@ -16,6 +17,7 @@ from anyfit.linear import (
 )
 from anyfit.naive_bayes import BernoulliNB, GaussianNaiveBayes, GaussianNB, MultinomialNB
 from anyfit.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from anyfit.neural import MLPClassifier, MLPRegressor
 from anyfit.preprocessing import PolynomialFeatures, StandardScaler
 from anyfit.svm import SVC, SVR, LinearSVC, LinearSVM
 from anyfit.trees import (
@@ -35,6 +37,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "GaussianNB",
     "GaussianNaiveBayes",
+    "GaussianProcessRegressor",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "LinearRegression",
@@ -42,6 +45,8 @@ __all__ = [
     "LinearSVC",
     "LinearSVM",
     "LogisticRegression",
+    "MLPClassifier",
+    "MLPRegressor",
     "MultinomialNB",
     "NearestNeighbors",
     "OneVsRestClassifier",

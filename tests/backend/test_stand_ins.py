@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ CALLS = [
     ("column_sums", TALL),
     ("row_squares", TALL),
     ("centred", TALL.astype("f4"), TALL[0]),
+    ("standardised", TALL.astype("f4"), TALL[0], TALL[1]),
     ("take_rows", np.asfortranarray(TALL), GROUPS),
     ("group_moments", (TALL + 1e4).astype("f4"), GROUPS, 5, rng.random(len(TALL))),
     ("group_moments", TALL, None, 1, None),
@@ -78,8 +80,19 @@ def test_selection_factorisation_and_failure(backend):
     R, rotated = on_host(space.qr_reduce(space.put(TALL), space.put(TALL[:, :2] ** 2)))
     assert_allclose(R.T @ R, SQUARE, atol=1e-9)
     assert_allclose(R.T @ rotated, TALL.T @ TALL[:, :2] ** 2, atol=1e-9)
+    inverse = to_host(space.inverse_from_factor(space.put(UPPER)))
+    assert_allclose(np.triu(inverse), np.triu(np.linalg.inv(SQUARE)), atol=1e-14)
     assert space.cholesky(space.put(-SQUARE)) is None
     assert not np.isfinite(float(space.probe_finite(space.put(np.array([[1.0, np.inf]])))))
+
+
+def test_adam_update_matches_the_definition(backend):
+    space, states = backend.space.worker, []
+    for where, update in ((space, space.adam_update), (HOST, partial(Space.adam_update, HOST))):
+        params, gradient, decay, first, second = (where.put(row.copy()) for row in TALL[:5] ** 2)
+        update(params, gradient, decay, first, second, where.full(1, 0.1), 0.9, 0.99)
+        states.append(on_host((params, first, second)))
+    assert_allclose(*states, rtol=1e-12, atol=1e-15)
 
 
 def test_sparse_operations(backend):

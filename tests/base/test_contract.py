@@ -249,6 +249,8 @@ def test_an_interrupt_leaves_the_earlier_fit_whole(model, monkeypatch):
 @each(ITERATIVE)
 def test_a_fit_cut_short_says_so_and_shows_progress(backend, model, capsys):
     model, X, y = task(model)
+    if isinstance(model, anyfit.GaussianProcessRegressor):
+        model.set_params(optimizer="fmin_l_bfgs_b")
     y = np.roll(y, 1)
     y[::4] = y[0]
     model.set_params(

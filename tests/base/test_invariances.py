@@ -6,7 +6,16 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
 
 import anyfit
-from tests.cases import REGRESSORS, SUPERVISED, WEIGHTED, each, richest_answer, seeds, without
+from tests.cases import (
+    REGRESSORS,
+    SHORT_TRAINING,
+    SUPERVISED,
+    WEIGHTED,
+    each,
+    richest_answer,
+    seeds,
+    without,
+)
 
 BY_BATCH = ("SGDRegressor", "Perceptron", "RandomForestClassifier", "RandomForestRegressor")
 COUNTING = ("MultinomialNB", "BernoulliNB")
@@ -18,6 +27,7 @@ UNIT_FREE = [
     anyfit.LogisticRegression(C=np.inf),
     anyfit.GaussianNB(),
     anyfit.StandardScaler(),
+    anyfit.MLPClassifier(**SHORT_TRAINING),
     anyfit.DecisionTreeClassifier(),
     anyfit.RandomForestRegressor(5, random_state=0),
 ]
@@ -73,7 +83,9 @@ def test_the_unit_of_each_column(backend, model, seed):
         assert_allclose(answer(backend, model, scaled, y, scaled), expected, atol=1e-4)
 
 
-@each(without(REGRESSORS, "SVR"))  # whose C and epsilon have the unit of the target
+@each(
+    without(REGRESSORS, "SVR", "GaussianProcessRegressor")
+)  # whose settings have the unit of the target
 @given(seed=seeds)
 def test_the_unit_of_the_target(backend, model, seed):
     rng, X, y = draw(model, seed)

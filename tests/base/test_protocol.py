@@ -25,6 +25,8 @@ EXPECTED_FAILURES = {
 
 def quick(model):
     """The checks' classes overlap, so the perceptron would always run all its passes."""
+    if isinstance(model, anyfit.GaussianProcessRegressor):
+        return type(model)()
     return clone(model).set_params(max_iter=10) if isinstance(model, anyfit.Perceptron) else model
 
 

@@ -85,8 +85,29 @@ class HostSpace(Space):
             return X - centre
         # NumPy's own allocation gets huge pages, and Numba's does not.
         out = np.empty(X.shape)
-        _kernels().subtract(_frozen(X), _frozen(centre), out)
+        _kernels().standardise(_frozen(X), _frozen(centre), _frozen(np.ones(len(centre))), out)
         return out
+
+    def standardised(self, X: Array, centre: Array, factor: Array) -> Array:
+        if X.size < _KERNEL_WORK // 4 or not X.flags.c_contiguous:
+            return super().standardised(X, centre, factor)
+        out = np.empty_like(X)
+        _kernels().standardise(_frozen(X), _frozen(centre), _frozen(factor), out)
+        return out
+
+    def adam_update(
+        self,
+        params: Array,
+        gradient: Array,
+        decay: Array,
+        first: Array,
+        second: Array,
+        rate: Array,
+        first_decay: float,
+        second_decay: float,
+    ) -> None:
+        numbers = np.array([rate[0], 1 - first_decay, 1 - second_decay, 1e-8], params.dtype)
+        _kernels().adam_update(params, gradient, decay, first, second, numbers)
 
     def probe_finite(self, X: Array) -> Array:
         return np.vdot(X, X) if X.flags.c_contiguous else X.sum()
@@ -161,6 +182,10 @@ class HostSpace(Space):
     def invert_triangular(self, R: Array) -> Array:
         with _lapack_threads(R):
             return get_lapack_funcs("trtri", (R,))(R)[0]
+
+    def inverse_from_factor(self, R: Array) -> Array:
+        with _lapack_threads(R):
+            return get_lapack_funcs("potri", (R,))(R)[0]
 
     def qr_reduce(self, A: Array, B: Array) -> tuple[Array, Array]:
         # The recursive factorisation is mostly matrix products, and Q is never formed.

@@ -12,10 +12,23 @@ SQUARE, ABSOLUTE, PRODUCT, LARGEST = range(4)
 
 
 @kernel()
-def subtract(X: Array, centre: Array, out: Array) -> None:
+def standardise(X: Array, centre: Array, factor: Array, out: Array) -> None:
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
-            out[i, j] = X[i, j] - centre[j]
+            out[i, j] = (X[i, j] - centre[j]) * factor[j]
+
+
+@kernel(inner=False)
+def adam_update(
+    params: Array, gradient: Array, decay: Array, first: Array, second: Array, numbers: Array
+) -> None:
+    rate, first_share, second_share, epsilon = numbers[0], numbers[1], numbers[2], numbers[3]
+    for i in range(len(params)):
+        slope = gradient[i] + decay[i] * params[i]
+        mean = first[i] + first_share * (slope - first[i])
+        square = second[i] + second_share * (slope * slope - second[i])
+        first[i], second[i] = mean, square
+        params[i] -= rate * mean / (np.sqrt(square) + epsilon)
 
 
 @kernel()

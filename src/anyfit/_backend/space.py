@@ -151,6 +151,36 @@ class Space:
         """Merge `function(item)` over the items, in their order. `merge` must be associative."""
         return functools.reduce(merge, map(function, items))
 
+    # Small steps
+
+    def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
+        """A function that does what `step` does, perhaps by replaying a recording of it.
+
+        The step must work in place on arrays that outlive it, take all that changes as arrays,
+        and neither read from the device nor send values to it.
+        """
+        return step
+
+    def positive_part(self, values: Array) -> Array:
+        return self.xp.maximum(values, self.xp.zeros_like(values[:1, :1]))
+
+    def adam_update(
+        self,
+        params: Array,
+        gradient: Array,
+        decay: Array,
+        first: Array,
+        second: Array,
+        rate: Array,
+        first_decay: float,
+        second_decay: float,
+    ) -> None:
+        """One step, in place, along `gradient + decay * params`. `rate` has one element."""
+        gradient = gradient + decay * params
+        first += (1 - first_decay) * (gradient - first)
+        second += (1 - second_decay) * (gradient * gradient - second)
+        params -= rate * first / (self.xp.sqrt(second) + 1e-8)
+
     # Reductions and selection
 
     def column_sums(self, X: Array) -> Array:
@@ -163,6 +193,10 @@ class Space:
     def centred(self, X: Array, centre: Array) -> Array:
         """`X - centre`, for a float64 vector `centre`, as a new float64 array."""
         return X - centre
+
+    def standardised(self, X: Array, centre: Array, factor: Array) -> Array:
+        """`(X - centre) * factor`, for float64 vectors, rounded once to the dtype of X."""
+        return self.cast((X - centre) * factor, X.dtype)
 
     def probe_finite(self, X: Array) -> Array:
         """A scalar that is finite only if every value is. Huge values may overflow it too."""
@@ -227,6 +261,11 @@ class Space:
 
     def invert_triangular(self, R: Array) -> Array:
         return self.solve_triangular(R, self.diagonal_matrix(self.full(R.shape[0], 1.0, R.dtype)))
+
+    def inverse_from_factor(self, R: Array) -> Array:
+        """The inverse of `R.T @ R`. Only its upper triangle need be right."""
+        inverse = self.invert_triangular(R)
+        return inverse @ inverse.T
 
     def qr_reduce(self, A: Array, B: Array) -> tuple[Array, Array]:
         """`R` and `Q.T @ B` from the thin factorisation `A = Q @ R`."""

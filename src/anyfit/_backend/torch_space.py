@@ -2,7 +2,7 @@
 
 import importlib.util
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 
 from anyfit._backend.gpu import GpuSpace
 from anyfit._backend.host import HOST
+from anyfit._backend.replay import Replay
 from anyfit._backend.space import Array, Space
 
 #: Tensors on other devices are computed by NumPy, which shares a CPU tensor's memory, has the
@@ -77,6 +78,9 @@ class TorchSpace(GpuSpace):
             return super().free_bytes()
         cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
         return torch.cuda.mem_get_info(self.device)[0] + cached
+
+    def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
+        return Replay(step) if self._is_cuda else step
 
     def smallest(self, values: Array, k: int) -> Array:
         return torch.topk(values, k, dim=1, largest=False, sorted=False).indices

@@ -75,6 +75,8 @@ class Classifier(ClassifierMixin, Model):
             elif named is not None and named.tolist() != self._labels.classes.tolist():
                 raise ValueError("classes differs from the first call's. Use fit to start again.")
             codes = self._labels.encode(values)
+            if (class_weight := getattr(self, "class_weight", None)) is not None:
+                weight = weigh_classes(class_weight, self._labels.classes, codes, weight)
         put = rows.space.put
         return replace(rows, y=put(codes), weight=None if weight is None else put(weight))
 

@@ -32,7 +32,9 @@ def moved(state: Any, home: Space) -> Any:
         return state._moved_to(home)
     if callable(state):
         return state
-    if dataclasses.is_dataclass(state):
+    if dataclasses.is_dataclass(state) and not isinstance(state, type):
         fields = dataclasses.fields(state)
-        return type(state)(**{f.name: moved(getattr(state, f.name), home) for f in fields})
+        return dataclasses.replace(
+            state, **{f.name: moved(getattr(state, f.name), home) for f in fields}
+        )
     return copy.deepcopy(state)

@@ -1,10 +1,11 @@
 """The one loop of gradient descent, whether a step is a full batch or an epoch of mini-batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from anyfit._backend import Array
+from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.stopping import Solution, Stopping
 
@@ -62,6 +63,22 @@ def descend(
     return Solution(params, history, trouble)
 
 
+def minibatches(
+    rows: Rows, batch_size: int, rng: np.random.Generator | None
+) -> Iterator[tuple[Block, Array, list[slice]]]:
+    """One epoch, shuffled unless `rng` is None, gathered a block of several batches at a time.
+
+    With each block come its rows' shares in the weighted mean of their batch, and the batches.
+    """
+    order = np.arange(rows.n_rows) if rng is None else rng.permutation(rows.n_rows)
+    for block in rows.shuffled(order, batch_size):
+        height = block.X.shape[0]
+        sizes = np.minimum(batch_size, height - np.arange(height) // batch_size * batch_size)
+        shares = block.weighted(rows.space.put(rows.n_rows / rows.total_weight / sizes))
+        starts = range(0, height, batch_size)
+        yield block, shares, [slice(start, min(start + batch_size, height)) for start in starts]
+
+
 def run_epoch(
     objective: LinearObjective,
     params: Array,
@@ -69,29 +86,18 @@ def run_epoch(
     rng: np.random.Generator | None,
     move: Callable[[Array, int], Array],
 ) -> Array:
-    """Visit every row once, in shuffled batches unless `rng` is None, in float64.
-
-    After each batch, `move(gradient, rows in the batch)` is subtracted from the parameters.
-    """
-    space, xp, rows = objective.space, objective.space.xp, objective.rows
-    order = np.arange(rows.n_rows) if rng is None else rng.permutation(rows.n_rows)
+    """After each batch, subtract `move(gradient, rows in the batch)` from the parameters."""
+    space, slope_of = objective.space, objective.loss.slope
     penalty = space.full(params.shape[1], objective.penalty)
     penalty[-1] = 0.0
-    slope_of = objective.loss.slope
-    for block in rows.shuffled(order, batch_size):
-        height = block.X.shape[0]
-        ones = space.full((height, 1), float(objective.fit_intercept))
-        design, y = xp.concat([space.wide(block.X), ones], axis=1), block.y
-        # Each row's part in the mean of its batch.
-        sizes = np.minimum(batch_size, height - np.arange(height) // batch_size * batch_size)
-        shares = block.weighted(space.put(rows.n_rows / rows.total_weight / sizes))
+    for block, shares, batches in minibatches(objective.rows, batch_size, rng):
+        ones = space.full((block.X.shape[0], 1), float(objective.fit_intercept))
+        design, y = space.xp.concat([space.wide(block.X), ones], axis=1), block.y
         shared = design * shares[:, None]
-        for start in range(0, height, batch_size):
-            batch = slice(start, min(start + batch_size, height))
-            gradient = (
-                slope_of(space, params @ design[batch, :].T, y[batch, ...]) @ shared[batch, :]
-            )
+        for batch in batches:
+            slopes = slope_of(space, params @ design[batch, :].T, y[batch, ...])
+            gradient = slopes @ shared[batch, :]
             if objective.penalty:
                 gradient += penalty * params
-            params = params - move(gradient, batch.stop - start)
+            params = params - move(gradient, batch.stop - batch.start)
     return params

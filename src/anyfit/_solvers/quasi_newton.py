@@ -33,7 +33,7 @@ def minimise(
     # Squared error may reach zero, where no gap is small in proportion.
     floor = tol * initial if quadratic else 0.0
     history: list[float] = []
-    renewed, finished, trouble = 0, False, None
+    renewed, next_check, finished, trouble = 0, 0.0, False, None
     with stopping.steps() as steps:
         for step in steps:
             checkpoint()
@@ -50,6 +50,13 @@ def minimise(
                     recent = math.sqrt(abs(descent * recent))
                 hidden = preconditioner.hidden_gap(search.gradient)
                 arrived = max(descent, recent) <= tol * (value + floor)
+                if arrived and objective.loss.flat_in_parts and preconditioner.n_grams:
+                    # Steps cut short by corners make the recursion timid, so ask Newton himself.
+                    arrived = step >= next_check
+                    if arrived:
+                        hidden, renewed = max(hidden, search.newton_gap()), step
+                        direction, descent = search.direction()
+                        next_check = step + preconditioner.cost
                 if stopping.early and arrived and hidden <= promised * value:
                     return Solution(search.params, history)
                 enough = promised * (value + 1e-10 * initial)
@@ -104,6 +111,10 @@ class _Search:
         self.inverse = self.preconditioner.at(self.params)
         if self.preconditioner.n_grams == self.objective.n_outputs == 1:
             self.pairs.clear()  # the next step is Newton's own
+
+    def newton_gap(self) -> float:
+        self.renew()
+        return float(self.xp.sum(self.gradient * self.inverse(self.gradient))) / 2
 
     def direction(self) -> tuple[Array, float]:
         """The two-loop recursion's direction, and how fast the objective falls along it."""

@@ -27,6 +27,7 @@ class Kernel:
     """
 
     learned: ClassVar[tuple[str, ...]] = ()
+    same_variance_everywhere: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name in self.learned:
@@ -78,6 +79,33 @@ class Kernel:
         """sum(W * dK / d log p) for each learned field p, where K = matrix(A, B)."""
         return []
 
+    def gradient_vector(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> Array:
+        """`gradients`, in the order of `log_parameters`."""
+        parts = [space.xp.reshape(part, (-1,)) for part in self.gradients(space, A, B, centre, W)]
+        return space.xp.concat([space.full(0, 0.0), *parts])
+
+    def diagonal(self, space: Space, prepared: Array) -> Array:
+        """The kernel of each prepared row with itself."""
+        if self._is_level():
+            first = prepared[:1, :]
+            return space.full(prepared.shape[0], 0.0) + self.between(space, first, first)[0, :]
+        tiles = (prepared[span, :] for span in _spans(prepared.shape[0]))
+        return space.xp.concat([space.xp.linalg.diagonal(self.between(space, A, A)) for A in tiles])
+
+    def diagonal_gradient(self, space: Space, X: Array, centre: Array, weights: Array) -> Array:
+        """The gradient of `weights @ diagonal`."""
+        if self._is_level():
+            X, weights = X[:1, :], space.xp.sum(weights, keepdims=True)
+        return sum(
+            self.gradient_vector(
+                space, X[span, :], X[span, :], centre, space.diagonal_matrix(weights[span])
+            )
+            for span in _spans(X.shape[0])
+        )
+
+    def _is_level(self) -> bool:
+        return all(leaf.same_variance_everywhere for leaf in self.leaves())
+
     def magnitude(self, space: Space, prepared: Array) -> float:
         """The size of the largest terms in an entry, which sets its rounding error."""
         return np.inf
@@ -106,6 +134,10 @@ class Kernel:
         return self.mapped(refill)
 
 
+def _spans(n_rows: int) -> list[slice]:
+    return [slice(start, min(start + 128, n_rows)) for start in range(0, n_rows, 128)]
+
+
 def _as_kernel(value: Any) -> Kernel:
     if isinstance(value, Real):
         return Constant(float(value))
@@ -127,6 +159,7 @@ class Constant(Kernel):
 
     value: float = 1.0
     learned = ("value",)
+    same_variance_everywhere = True
 
     def prepare(self, space: Space, X: Array, centre: Array) -> Array:
         return X[:, :1]

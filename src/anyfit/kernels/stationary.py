@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,8 @@ class Stationary(Kernel):
     """A function of s = -r^2 / 2. A prepared row is its coordinates z, then -|z|^2 / 2, then 1."""
 
     length_scale: Any = 1.0
-    learned = ("length_scale",)
+    learned: ClassVar[tuple[str, ...]] = ("length_scale",)
+    same_variance_everywhere = True
 
     def profile(self, space: Space, s: Array) -> Array:
         raise NotImplementedError

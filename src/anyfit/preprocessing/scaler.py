@@ -57,14 +57,8 @@ class StandardScaler(Transformer):
         """The standardised columns of X."""
 
         def standardise(X: Array) -> Array:
-            space, (mean, scale) = self._space, self._mean_and_scale()
-            # The mean is subtracted in two parts, so that float32 loses nothing to an offset.
-            coarse = space.cast(mean, X.dtype)
-            result = X - coarse
-            if X.dtype != mean.dtype:
-                result -= space.cast(mean - coarse, X.dtype)
-            result /= space.cast(scale, X.dtype)
-            return result
+            mean, scale = self._mean_and_scale()
+            return self._space.standardised(X, mean, 1 / scale)
 
         self._require_fitted()
         return self._apply(X, standardise, self.n_features_in_)

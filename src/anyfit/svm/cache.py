@@ -27,7 +27,7 @@ class KernelRows:
         """The kernel among some rows, on the host."""
         some = self.space.take_rows(self.prepared, self.space.put(rows))
         matrix = require_in_range(self.space, self.kernel.between(self.space, some, some))
-        return np.require(to_host(matrix), requirements="CW")
+        return np.require(to_host(matrix), requirements=["C", "W"])
 
     def combine(self, rows: Array, factors: Array) -> Array:
         """`factors @ K[rows]`, on the host."""

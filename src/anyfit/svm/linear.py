@@ -1,4 +1,4 @@
-"""Linear support vector machines: minimise |w|^2 / 2 + C sum(weight loss), with a free intercept."""
+"""Linear support vector machines: minimise |w|^2 / 2 + C sum(weight loss)."""
 
 import functools
 from dataclasses import replace

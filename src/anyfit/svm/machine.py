@@ -128,7 +128,7 @@ class KernelMachine(Model):
     def _solve(
         self, kernel: Kernel, prepared: Array, problems: Sequence[Problem], tol: float
     ) -> list[DualSolution]:
-        """Several problems go side by side; a lone one shares its kernel rows among the cores."""
+        """Problems go side by side; a lone one shares its kernel rows among the cores."""
         space = self._space
         n_bytes = 0.75 * space.tile_bytes() if self.cache_size is None else self.cache_size * 2**20
         n_bytes /= min(len(problems), space.n_workers())

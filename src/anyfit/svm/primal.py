@@ -129,8 +129,10 @@ class _Machine:
             missed = losses - self.multipliers * u
         unsolved = inner if solution.trouble is None else self.gap
         gap = float(self.shares @ missed) / value + unsolved
-        # A narrower corner takes fewer rounds, but only Newton's steps do not mind it.
-        if solution.trouble is None and (preconditioner.n_grams or gap > self.gap / 2):
+        # A narrower corner takes fewer rounds, but each is harder.
+        if solution.trouble is None and (
+            gap > self.gap / 2 or (preconditioner.n_grams and self.width > 0.03)
+        ):
             self.width = max(0.3 * self.width, 1e-4)
         gained = gap < 0.9 * self.gap or value < self.best_value * (1 - tol)
         self.gap, self.idle = min(gap, self.gap), 0 if gained else self.idle + 1

@@ -71,6 +71,7 @@ class SVC(KernelMachine, Classifier):
         "probability": rules.FLAG,
     }
 
+    _sigmoids: Array
     multiclass: str
     decision_function_shape: str
     probability: bool
@@ -140,7 +141,7 @@ class SVC(KernelMachine, Classifier):
     def _laid_out(
         self, solutions: list[DualSolution], support: Array, codes: Array, pairs: list[Any]
     ) -> Array:
-        """A support vector meets every class but its own, so pairs need one row fewer than those."""
+        """A support vector meets every class but its own, so pairs need a row fewer."""
         column_of = np.zeros(len(codes), np.int64)
         column_of[support] = np.arange(len(support))
         dual = np.zeros((len(self._labels) - 1 if self._by_pairs else len(solutions), len(support)))

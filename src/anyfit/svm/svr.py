@@ -31,7 +31,8 @@ class SVR(KernelMachine, Regressor):
 
     Examples
     --------
-    >>> SVR(kernel="linear", C=10, epsilon=0).fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(2)
+    >>> model = SVR(kernel="linear", C=10, epsilon=0).fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.predict([[3]]).round(2)
     array([7.])
     """
 

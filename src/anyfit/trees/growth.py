@@ -78,7 +78,7 @@ def grow_tree(
         *table.ranks,
         table.labels,
         table.targets,
-        np.require(weight, requirements="CW"),
+        np.require(weight, requirements=["C", "W"]),
         xlogy(counts, counts),
         order,
         np.empty((n_slots, 7), np.int32),

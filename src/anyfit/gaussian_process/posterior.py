@@ -1,0 +1,67 @@
+"""A Gaussian process given its data, whether exact or through inducing points."""
+
+from dataclasses import dataclass
+
+from anyfit._backend import Array, Space
+from anyfit._solvers.factors import plus_diagonal
+from anyfit.kernels import Kernel
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """With k the kernel between `points` and a query, and v = R^-T k:
+
+    the mean is weights . k, and the variance k(x, x) - |v|^2 + |doubt^-T v|^2.
+    """
+
+    kernel: Kernel
+    centre: Array
+    #: Prepared rows: the training rows, or the inducing points.
+    points: Array
+    weights: Array
+    R: Array
+    #: What stays unknown about the inducing points; None for the exact process.
+    doubt: Array | None
+    log_likelihood: float
+
+    def _projections(self, space: Space, cross: Array) -> list[tuple[float, Array]]:
+        """Each matrix whose squares change the prior covariance, with its sign."""
+        v = space.solve_triangular(self.R, cross, transposed=True)
+        if self.doubt is None:
+            return [(-1.0, v)]
+        return [(-1.0, v), (1.0, space.solve_triangular(self.doubt, v, transposed=True))]
+
+    def _cross(self, space: Space, X: Array) -> tuple[Array, Array]:
+        queries = self.kernel.prepare(space, space.wide(X), self.centre)
+        return queries, self.kernel.between(space, queries, self.points).T
+
+    def mean(self, space: Space, X: Array) -> Array:
+        return self.weights @ self._cross(space, X)[1]
+
+    def mean_and_variance(self, space: Space, X: Array) -> tuple[Array, Array]:
+        queries, cross = self._cross(space, X)
+        variance = self.kernel.diagonal(space, queries)
+        for sign, v in self._projections(space, cross):
+            variance = variance + sign * space.row_squares(v.T)
+        return self.weights @ cross, space.xp.maximum(variance, 0.0)
+
+    def mean_and_covariance(self, space: Space, X: Array) -> tuple[Array, Array]:
+        queries, cross = self._cross(space, X)
+        covariance = self.kernel.between(space, queries, queries)
+        for sign, v in self._projections(space, cross):
+            covariance = covariance + sign * (v.T @ v)
+        lack = space.xp.maximum(-space.xp.linalg.diagonal(covariance), 0.0)
+        return self.weights @ cross, plus_diagonal(space, (covariance + covariance.T) / 2, lack)
+
+
+def jittered_factor(space: Space, K: Array, scale: float | None = None) -> Array:
+    """The Cholesky factor of K, with the least jitter that it needs. K's diagonal is written to."""
+    diagonal = space.xp.reshape(K, (-1,))[:: K.shape[0] + 1]
+    scale = scale or float(space.xp.max(diagonal))
+    for jitter in (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6):
+        diagonal += jitter * scale
+        if (R := space.cholesky(K)) is not None:
+            return R
+    raise ValueError(
+        "The kernel's matrix is not positive definite, or overflows. Check the kernel."
+    )

@@ -1,0 +1,197 @@
+"""What the two networks share: their parameters, and when training stops."""
+
+import itertools
+import math
+from dataclasses import replace
+from numbers import Integral
+from typing import ClassVar
+
+import numpy as np
+
+from anyfit._backend import Array
+from anyfit._base import rules
+from anyfit._base.iterative import IterativeModel
+from anyfit._base.model import generator
+from anyfit._inputs.rows import Block, Rows, require_in_range
+from anyfit._solvers.losses import Loss
+from anyfit._solvers.stopping import Solution
+from anyfit.neural.network import Network
+from anyfit.neural.scaling import InputScaling
+from anyfit.neural.training import Optimiser, Progress, Trainer
+
+_COUNT = rules.integer(1)
+_DECAY = rules.number("a number from 0 up to 1", lambda value: 0 <= value < 1)
+
+
+class MultiLayerPerceptron(IterativeModel):
+    _rules: ClassVar = {
+        "hidden_layer_sizes": _COUNT
+        | rules.Rule(
+            "a sequence of them",
+            lambda sizes: (
+                isinstance(sizes, tuple | list | np.ndarray) and all(map(_COUNT.accepts, sizes))
+            ),
+        ),
+        "activation": rules.one_of("relu", "logistic", "tanh"),
+        "solver": rules.one_of("adam", "sgd"),
+        "batch_size": rules.one_of("auto") | _COUNT,
+        "learning_rate_init": rules.POSITIVE,
+        "momentum": _DECAY,
+        "nesterovs_momentum": rules.FLAG,
+        "beta_1": _DECAY,
+        "beta_2": _DECAY,
+        "early_stopping": rules.FLAG,
+        "validation_fraction": rules.number(
+            "a number between 0 and 1", lambda value: 0 < value < 1
+        ),
+        "n_iter_no_change": _COUNT,
+    }
+
+    _progress: Progress
+    _scaling: InputScaling
+
+    def _task(self, rows: Rows) -> tuple[Rows, Loss, int, float]:
+        """The rows with targets as the loss wants them, the loss, the outputs, and the loss's unit."""
+        raise NotImplementedError
+
+    def _strata(self, rows: Rows) -> Array:
+        """Groups that the validation rows should draw on evenly."""
+        return np.zeros(rows.n_rows, np.int64)
+
+    def _fit(self, rows: Rows) -> None:
+        trainer, rows, rng, unit = self._prepare(rows)
+        held_out = None
+        if self.early_stopping:
+            rows, held_out = self._split(rows, rng)
+        rows, shuffler = rows.settled(), rng if self.shuffle else None
+        stopping, history, judged = self._stopping(), [], []
+        trouble = stopping.out_of_steps("Raise max_iter or learning_rate_init")
+        best, kept, idle = math.inf, None, 0
+        with stopping.steps() as epochs:
+            for _ in epochs:
+                history.append(trainer.epoch(rows, self._batch_size(rows), shuffler))
+                judged.append(history[-1] if held_out is None else trainer.mean_loss(held_out))
+                if not math.isfinite(judged[-1]):
+                    break
+                idle = 0 if judged[-1] < best - self.tol else idle + 1
+                if judged[-1] < best:
+                    best, kept = judged[-1], None if held_out is None else trainer.progress()
+                if idle >= self.n_iter_no_change:
+                    stuck = self.tol < history[-1] > 0.999 * history[0]
+                    trouble = "made no progress. Try another learning_rate_init." if stuck else None
+                    break
+        self._require_stable(trainer, rows, history[-1])
+        self._progress = kept or trainer.progress()
+        self.validation_losses_ = (
+            [unit * value for value in judged] if self.early_stopping else None
+        )
+        self._record(Solution(None, history, trouble), unit)
+
+    def _partial_fit(self, rows: Rows) -> None:
+        if self.early_stopping:
+            raise ValueError("partial_fit runs one epoch, so it needs early_stopping=False.")
+        trainer, rows, rng, unit = self._prepare(rows)
+        loss = trainer.epoch(rows, self._batch_size(rows), rng if self.shuffle else None)
+        self._require_stable(trainer, rows, loss)
+        self._progress, self._losses = (
+            trainer.progress(),
+            [*getattr(self, "_losses", []), unit * loss],
+        )
+        self.n_iter_ = len(self._losses)
+
+    def _batch_size(self, rows: Rows) -> int:
+        return min(200 if self.batch_size == "auto" else int(self.batch_size), rows.n_rows)
+
+    def _prepare(self, rows: Rows) -> tuple[Trainer, Rows, np.random.Generator, float]:
+        space, resumed = rows.space, bool(self._fitted_names)
+        rng = generator(self.random_state, stream=getattr(self, "n_iter_", 0))
+        rows = replace(rows, dtype=self._progress.params.dtype) if resumed else rows
+        self._scaling = scaling = InputScaling.of(rows, self._scaling if resumed else None)
+        rows, loss, n_outputs, unit = self._task(rows)
+        if not resumed:
+            hidden = self.hidden_layer_sizes
+            sizes = (
+                rows.n_columns,
+                *([hidden] if isinstance(hidden, Integral) else hidden),
+                n_outputs,
+            )
+            self._network = Network(tuple(map(int, sizes)), self.activation)
+            count = sum(float(m + 1) * n for m, n in itertools.pairwise(sizes))
+            space.require_bytes(80 * count, f"A network of {count:.3g} weights", "Use fewer units.")
+            params = space.put(self._network.initial(rng), rows.dtype)
+            self._progress = Progress(params, 0 * params, 0 * params)
+        adam = self.solver == "adam"
+        optimiser = Optimiser(
+            adam,
+            float(self.learning_rate_init),
+            float(self.beta_1 if adam else self.momentum),
+            float(self.beta_2),
+            bool(self.nesterovs_momentum),
+            float(self.alpha) / self._batch_size(rows) * (rows.n_rows / rows.total_weight),
+        )
+        scaled = rows.converted(lambda X: scaling.apply(space, X, rows.dtype))
+        return Trainer(space, self._network, loss, optimiser, self._progress), scaled, rng, unit
+
+    def _split(self, rows: Rows, rng: np.random.Generator) -> tuple[Rows, Rows]:
+        order = np.lexsort((rng.random(rows.n_rows), self._strata(rows)))
+        held = np.diff(np.floor(np.arange(rows.n_rows + 1) * self.validation_fraction)) > 0
+        if not held.any():
+            raise ValueError(
+                f"validation_fraction leaves none of the {rows.n_rows} rows. Raise it."
+            )
+        train, held_out = (
+            rows.take(rows.space.put(np.sort(order[part]))) for part in (~held, held)
+        )
+        return train, held_out
+
+    def _require_stable(self, trainer: Trainer, rows: Rows, loss: float) -> None:
+        # On standardised targets, any network that has not blown up is far below this.
+        limit = 50.0 * self._network.sizes[-1] if not self._fitted_names else math.inf
+        if not (loss < limit and math.isfinite(trainer.mean_loss(rows.sample(64)))):
+            raise ValueError(
+                f"{type(self).__name__} diverged: its loss rose to {loss:.3g}. Lower learning_rate_init."
+            )
+
+    def _outputs(self, block: Block) -> Array:
+        """The raw outputs, in the wider precision of the model and the query."""
+        space, params = block.space, self._progress.params
+        dtype = self._promoted(block.dtype, params)
+        layers = self._network.layers(space, space.cast(params, dtype))
+        X = self._scaling.apply(space, space.cast(block.X, dtype), dtype)
+        return require_in_range(space, self._network.forward(space, layers, X)[-1])
+
+    def _output_scale(self) -> tuple[Array | float, Array | float]:
+        """The unit and the level that turn raw outputs into the model's."""
+        return 1.0, 0.0
+
+    def _in_data_units(self) -> list[tuple[Array, Array]]:
+        self._require_fitted()
+        space, scaling = self._space, self._scaling
+        with space.active():
+            layers = self._network.layers(space, space.wide(self._progress.params))
+            layers = [(space.copy(W.T), space.copy(b[:, 0])) for W, b in layers]
+            W = layers[0][0] * scaling.factor[:, None]
+            layers[0] = W, layers[0][1] - scaling.centre @ W
+            unit, level = self._output_scale()
+            layers[-1] = layers[-1][0] * unit, layers[-1][1] * unit + level
+            return [(self._home.put(W), self._home.put(b)) for W, b in layers]
+
+    @property
+    def coefs_(self) -> list[Array]:
+        """Each layer's weights, inputs by outputs, for the data's own units."""
+        return [W for W, _ in self._in_data_units()]
+
+    @property
+    def intercepts_(self) -> list[Array]:
+        """Each layer's biases, for the data's own units."""
+        return [b for _, b in self._in_data_units()]
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        """scikit-learn's name for `loss_history`."""
+        return self.loss_history
+
+    @property
+    def loss_(self) -> float:
+        """The last epoch's loss."""
+        return self.loss_history[-1]

@@ -1,0 +1,173 @@
+"""Multi-layer perceptrons for regression and classification."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+from anyfit._backend import Array, to_host
+from anyfit._base import ProbabilisticClassifier, Regressor
+from anyfit._inputs.rows import Block, Rows
+from anyfit._solvers.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss
+from anyfit._solvers.moments import Moments, target_moments
+from anyfit.neural.base import MultiLayerPerceptron
+
+
+class MLPRegressor(MultiLayerPerceptron, Regressor):
+    """A fully connected network that minimises squared error, for one target or many.
+
+    It scales its inputs and targets itself, and trains on shuffled mini-batches.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(100,)
+    activation : {"relu", "logistic", "tanh"}, default="relu"
+    solver : {"adam", "sgd"}, default="adam"
+    alpha : float, default=1e-4
+        Each batch's summed loss gains alpha |W|^2 / 2, for the weights on the scaled data.
+    batch_size : int or "auto", default="auto"
+        "auto" is 200.
+    learning_rate_init : float, default=1e-3
+    momentum : float, default=0.9
+    nesterovs_momentum : bool, default=True
+        These two are for "sgd".
+    beta_1, beta_2 : float, default=0.9 and 0.999
+        The decays of "adam".
+    early_stopping : bool, default=False
+        Hold out `validation_fraction` of the rows, judge by their loss, and keep the best epoch.
+    validation_fraction : float, default=0.1
+    n_iter_no_change : int, default=10
+    tol : float, default=1e-4
+        Stop after `n_iter_no_change` epochs that lower the loss on scaled targets by less.
+    max_iter : int, default=5000
+        The most epochs.
+    shuffle : bool, default=True
+    random_state : int or NumPy generator, optional
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : lists with an array for each layer
+    loss_history : list of float
+        The mean squared error of each epoch's batches.
+    validation_losses_ : list of float, or None
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> years = [[2000 + i] for i in range(21)]
+    >>> prices = [1e5 + 1e3 * (i - 10) ** 2 for i in range(21)]
+    >>> MLPRegressor(random_state=0).fit(years, prices).score(years, prices) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate_init: float = 1e-3,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-4,
+        max_iter: int = 5000,
+        shuffle: bool = True,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Run one epoch over these rows. The scaling follows all the rows so far."""
+        return self._train(X, y, sample_weight, partial=True)
+
+    def _task(self, rows: Rows) -> tuple[Rows, Loss, int, float]:
+        space, xp, moments = rows.space, rows.space.xp, target_moments(rows)
+        self._targets: Moments = self._targets + moments if self._fitted_names else moments
+        self._narrow = rows.dtype == rows.y.dtype == xp.float32
+        unit, level = self._output_scale()
+        y = space.cast((rows.y - level) / xp.where(unit > 0, unit, 1.0), rows.dtype)
+        return (
+            replace(rows, y=y),
+            SquaredLoss(),
+            y.shape[1],
+            2 * float(xp.mean(unit**2)) / y.shape[1],
+        )
+
+    def _output_scale(self) -> tuple[Array, Array]:
+        return self._space.xp.sqrt(self._targets.variance[0, :]), self._targets.mean[0, :]
+
+    def _predict(self, rows: Rows) -> Array:
+        (unit, level), space = self._output_scale(), rows.space
+        dtype = rows.dtype if self._narrow else space.xp.float64
+        return rows.answer(
+            lambda block: space.cast(self._outputs(block).T * unit + level, dtype),
+            sum(self._network.sizes),
+        )
+
+
+class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
+    """A fully connected network that minimises log-loss.
+
+    It takes the parameters of `MLPRegressor`, and `class_weight`. Its `loss_history` is the mean
+    log-loss of each epoch's batches.
+
+    Examples
+    --------
+    >>> xor = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> MLPClassifier(random_state=0).fit(xor, [0, 1, 1, 0]).predict(xor)
+    array([0, 1, 1, 0])
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate_init: float = 1e-3,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        class_weight: Any = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-4,
+        max_iter: int = 5000,
+        shuffle: bool = True,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Run one epoch over these rows. The scaling follows all the rows so far.
+
+        The first call needs every label in `classes`, unless its `y` holds them all.
+        """
+        if self.class_weight == "balanced":
+            raise ValueError("One batch cannot balance the classes. Give class_weight as a dict.")
+        return self._train(X, y, sample_weight, partial=True, classes=classes)
+
+    def _task(self, rows: Rows) -> tuple[Rows, Loss, int, float]:
+        if len(self._labels) == 2:
+            return rows, LogisticLoss(), 1, 1.0
+        return rows, SoftmaxLoss(), len(self._labels), 1.0
+
+    def _strata(self, rows: Rows) -> Array:
+        return to_host(rows.y)
+
+    def _scores(self, block: Block) -> Array:
+        z, xp = self._outputs(block), block.space.xp
+        return xp.concat([xp.zeros_like(z), z]) if z.shape[0] == 1 else z

@@ -1,0 +1,76 @@
+"""A fully connected network on one flat vector of parameters, with its backpropagation.
+
+Activations have a row for each unit and a column for each sample, as the losses expect.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from anyfit._backend import Array, Space
+from anyfit._solvers.losses import Loss
+
+Layers = list[tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Network:
+    #: The inputs, the units of each hidden layer, and the outputs.
+    sizes: tuple[int, ...]
+    activation: str
+
+    def initial(self, rng: np.random.Generator) -> Array:
+        """Glorot's uniform draws, on the host."""
+        gain = 2.0 if self.activation == "logistic" else 6.0
+        bounds = [((gain / (m + n)) ** 0.5, n * (m + 1)) for m, n in itertools.pairwise(self.sizes)]
+        return np.concatenate([rng.uniform(-bound, bound, count) for bound, count in bounds])
+
+    def weight_mask(self) -> Array:
+        """One for each weight and zero for each bias, on the host."""
+        return np.concatenate(
+            [np.repeat([1.0, 0.0], [n * m, n]) for m, n in itertools.pairwise(self.sizes)]
+        )
+
+    def layers(self, space: Space, params: Array) -> Layers:
+        """Each layer's weights and column of biases, as views of the flat vector."""
+        reshape, layers, start = space.xp.reshape, [], 0
+        for m, n in itertools.pairwise(self.sizes):
+            middle, stop = start + n * m, start + n * (m + 1)
+            layers.append(
+                (reshape(params[start:middle], (n, m)), reshape(params[middle:stop], (n, 1)))
+            )
+            start = stop
+        return layers
+
+    def forward(self, space: Space, layers: Layers, X: Array) -> list[Array]:
+        """The input, each hidden layer's activations, and the raw output."""
+        xp, values = space.xp, [X.T]
+        for number, (W, b) in enumerate(layers, start=1):
+            z = W @ values[-1]
+            z += b
+            if number < len(layers):
+                if self.activation == "relu":
+                    z = space.positive_part(z)
+                else:
+                    z = xp.tanh(z) if self.activation == "tanh" else (1 + xp.tanh(z / 2)) / 2
+            values.append(z)
+        return values
+
+    def loss_and_gradient(
+        self, space: Space, layers: Layers, loss: Loss, X: Array, y: Array, shares: Array
+    ) -> tuple[Array, Array]:
+        """`shares @ loss` as an array, so that nothing waits for the device, and its flat gradient."""
+        xp = space.xp
+        *inputs, output = self.forward(space, layers, X)
+        losses, delta = loss.value_and_slope(space, output, y)
+        delta, parts = delta * shares, []
+        for (W, _), h in zip(reversed(layers), reversed(inputs), strict=True):
+            parts += [xp.sum(delta, axis=1), xp.reshape(delta @ h.T, (-1,))]
+            if h is not inputs[0]:
+                delta = W.T @ delta
+                if self.activation == "relu":
+                    delta *= space.cast(h > 0, h.dtype)
+                else:
+                    delta *= 1 - h * h if self.activation == "tanh" else h * (1 - h)
+        return losses @ shares, xp.concat(parts[::-1])

@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
+
+import anyfit
+from anyfit._backend import to_host
+from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
+from anyfit.neural.network import Network
+from anyfit.neural.training import Optimiser, Progress, Trainer
+from tests.cases import clusters, public_data
+
+LOSSES = [(SquaredLoss(), 2), (LogisticLoss(), 1), (SoftmaxLoss(), 3)]
+
+
+def batch(loss, n_outputs, rng):
+    y = rng.normal(size=(9, 2)) if loss.quadratic else rng.integers(0, max(2, n_outputs), 9)
+    return rng.normal(size=(9, 3)), y, rng.random(9)
+
+
+def raw_curves(n_rows=400):
+    rng = np.random.default_rng(0)
+    Z = rng.uniform(-1, 1, (n_rows, 2))
+    return Z * [1e6, 1e-3] + [1.7e9, 0], np.c_[1e5 * Z[:, 0] ** 2 + 1e9, 1e-4 * np.sin(3 * Z[:, 1])]
+
+
+@pytest.mark.parametrize("hidden", [(), (4,), (5, 3)])
+@pytest.mark.parametrize("activation", ["relu", "logistic", "tanh"])
+@pytest.mark.parametrize(("loss", "n_outputs"), LOSSES)
+def test_the_gradient_matches_finite_differences(backend, hidden, activation, loss, n_outputs):
+    rng, space = np.random.default_rng(0), backend.space.worker
+    network = Network((3, *hidden, n_outputs), activation)
+    params, data = network.initial(rng), [space.put(part) for part in batch(loss, n_outputs, rng)]
+
+    def at(params):
+        return network.loss_and_gradient(
+            space, network.layers(space, space.put(params)), loss, *data
+        )
+
+    steps = 1e-6 * np.eye(len(params))
+    expected = [float(at(params + step)[0] - at(params - step)[0]) / 2e-6 for step in steps]
+    assert_allclose(to_host(at(params)[1]), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"solver": "sgd"}, {"solver": "sgd", "nesterovs_momentum": False}], ids=str
+)
+def test_updates_follow_the_published_rules(backend, options):
+    # Signs have a mean of zero and a spread of one, so the model's own scaling changes nothing.
+    X = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
+    y, rate = np.array([1.0, 1, -1, -1]), 0.05
+    model = anyfit.MLPRegressor((), alpha=0.4, learning_rate_init=rate, random_state=0, **options)
+    p = Network((2, 1), "relu").initial(np.random.default_rng(0))
+    design, first, second = np.c_[X, np.ones(4)], 0, 0
+    for t in range(1, 13):
+        g = (design @ p - y) @ design / 4 + 0.1 * p * [1, 1, 0]
+        if options:
+            first = 0.9 * first + g
+            p = p - rate * (g + 0.9 * first if len(options) == 1 else first)
+        else:
+            first, second = 0.9 * first + 0.1 * g, 0.999 * second + 0.001 * g**2
+            p = p - rate * first / (1 - 0.9**t) / np.sqrt(second / (1 - 0.999**t))
+        model.partial_fit(backend.put(X), y)
+    assert_allclose(backend.call(model.predict, X), design @ p, atol=1e-5)
+    assert len(model.loss_history) == 12
+
+
+def test_raw_columns_and_targets_train_under_the_defaults(backend):
+    X, Y = raw_curves()
+    model = backend.fit(anyfit.MLPRegressor(random_state=0), X, Y)
+    assert model.score(backend.put(X), Y) > 0.98
+    (W, V), (b, c) = (map(backend.get, parts) for parts in (model.coefs_, model.intercepts_))
+    assert_allclose(np.maximum(X @ W + b, 0) @ V + c, backend.call(model.predict, X), atol=1e-9)
+
+
+def test_one_extreme_cell_does_not_hide_its_column():
+    X, Y = raw_curves()
+    spoiled = X.copy()
+    spoiled[0, 1] = 9999999
+    assert anyfit.MLPRegressor(random_state=0).fit(spoiled, Y[:, 1]).score(X, Y[:, 1]) > 0.95
+
+
+def test_a_stream_that_starts_with_one_row():
+    (X, Y), model = raw_curves(6000), anyfit.MLPRegressor(learning_rate_init=0.01, random_state=0)
+    for rows in np.split(np.arange(6000), np.arange(1, 6000, 20)):
+        model.partial_fit(X[rows], Y[rows])
+    assert model.score(X, Y) > 0.9
+
+
+def test_early_stopping_keeps_the_best_epoch(backend):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 20)), np.arange(200) % 2
+    model = anyfit.MLPClassifier(
+        early_stopping=True, learning_rate_init=0.01, tol=0, random_state=0
+    )
+    backend.fit(model, X, y)
+    best = int(np.argmin(model.validation_losses_)) + 1
+    assert model.n_iter_ == best + 10
+    expected = backend.call(model.predict_proba, X)
+    with pytest.warns(ConvergenceWarning):
+        backend.fit(model.set_params(max_iter=best), X, y)
+    assert_allclose(backend.call(model.predict_proba, X), expected)
+
+
+def test_weights_set_the_odds(backend):
+    X, y = np.tile([[0.0], [1.0]], (20, 1)), np.repeat([0, 1], 20)
+    options = {"class_weight": {1: 2}, "learning_rate_init": 0.01, "tol": 1e-6, "random_state": 0}
+    model = backend.fit(anyfit.MLPClassifier(4, **options), X, y, sample_weight=1 + y)
+    assert_allclose(backend.call(model.predict_proba, X)[:, 1], 0.8, atol=0.02)
+
+
+def test_divergence_is_an_error_and_a_crawl_is_a_warning(backend):
+    X, y = clusters()
+    with pytest.raises(ValueError, match=r"diverged.* learning_rate_init"):
+        backend.fit(anyfit.MLPRegressor(solver="sgd", learning_rate_init=10, random_state=0), X, y)
+    with pytest.warns(ConvergenceWarning, match="no progress"):
+        backend.fit(anyfit.MLPRegressor(learning_rate_init=1e-9, random_state=0), X, y)
+
+
+@pytest.mark.parametrize("adam", [True, False])
+@pytest.mark.parametrize(("loss", "n_outputs"), LOSSES)
+def test_a_step_neither_reads_from_the_device_nor_sends_to_it(backend, adam, loss, n_outputs):
+    """Either would break its capture as a CUDA graph."""
+    if backend.name not in ("torch-native", "torch-cuda"):
+        pytest.skip("only PyTorch replays steps")
+    import torch
+
+    rng, space, called = np.random.default_rng(0), backend.space, set()
+    network = Network((3, 4, n_outputs), "relu")
+    start = Progress(*(space.put(network.initial(rng) ** 2) for _ in range(3)))
+    trainer = Trainer(space, network, loss, Optimiser(adam, 0.1, 0.9, 0.9, True, 0.1), start)
+    data = [space.put(part) for part in (*batch(loss, n_outputs, rng), np.ones(1))]
+
+    class Watching(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            called.add(function.__name__.strip("_"))
+            return function(*args, **kwargs or {})
+
+    with Watching():
+        trainer._step(*data)
+    assert "matmul" in called
+    assert not called & {
+        "item",
+        "bool",
+        "float",
+        "int",
+        "nonzero",
+        "tensor",
+        "asarray",
+        "as_tensor",
+    }
+
+
+def test_mnist_accuracy():
+    with np.load(public_data("mnist.npz")) as file:
+        model = anyfit.MLPClassifier(100, random_state=0)
+        model.fit(file["x_train"].reshape(-1, 784), file["y_train"])
+        assert model.score(file["x_test"].reshape(-1, 784), file["y_test"]) >= 0.975
+
+
+def test_raw_california_housing():
+    table = np.loadtxt(public_data("california_housing.csv.gz"), delimiter=",", skiprows=1)
+    train, test = np.split(np.random.default_rng(0).permutation(table), [16_000])
+    model = anyfit.MLPRegressor(random_state=0).fit(train[:, :-1], train[:, -1])
+    assert model.score(test[:, :-1], test[:, -1]) >= 0.75
