@@ -1,5 +1,7 @@
 """The `backend` fixture: every test that takes it runs once for each library in `--backend`."""
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,11 +15,19 @@ settings.register_profile(
     max_examples=12,
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+settings.register_profile("brief", settings.get_profile("seeded"), max_examples=3)
+os.environ["MPLBACKEND"] = "Agg"
 
 
 def pytest_addoption(parser):
     parser.addoption("--backend", action="append", choices=NAMES, help="may be repeated")
+
+
+def pytest_configure(config):
+    """NumPy tries the mathematics on many draws. The other backends need only agree."""
+    settings.load_profile(
+        "seeded" if config.getoption("--backend") in (None, ["numpy"]) else "brief"
+    )
 
 
 def pytest_generate_tests(metafunc):

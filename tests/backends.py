@@ -81,6 +81,7 @@ def make_backend(name, monkeypatch):
         return Backend(name, name, 0, cupy.asarray, cupy.asnumpy, to_cupyx)
 
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    torch.set_num_threads(1)  # the tests run in several processes, on small tensors
     device = "cuda:0" if name == "torch-cuda" else "cpu"
     if name == "torch-cuda" and not torch.cuda.is_available():
         pytest.skip("PyTorch finds no GPU")

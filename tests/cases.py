@@ -24,6 +24,7 @@ SHORT_TRAINING = {
 CLASSIFIERS = [
     anyfit.LogisticRegression(),
     anyfit.SoftmaxRegression(),
+    anyfit.LogisticRegressionCV(Cs=[0.5], cv=2),
     anyfit.Perceptron(),
     anyfit.KNeighborsClassifier(),
     anyfit.GaussianNB(),
@@ -41,6 +42,7 @@ CLASSIFIERS = [
 REGRESSORS = [
     anyfit.LinearRegression(),
     anyfit.Ridge(),
+    anyfit.RidgeCV([0.5]),
     anyfit.PolynomialRegression(),
     anyfit.LinearRegressionGD(),
     anyfit.SGDRegressor(random_state=0),

@@ -1,8 +1,12 @@
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy.special import logsumexp
 
@@ -51,3 +55,50 @@ def test_soil_map():
     assert (
         np.corrcoef(maps["Topsoil clay (%)"].ravel(), maps["Topsoil sand (%)"].ravel())[0, 1] < -0.7
     )
+
+
+def test_linear_probe(backend):
+    if backend.library != "torch":
+        pytest.skip("the embeddings are tensors")
+    for chances, top_5 in example("linear_probe")["run"](device=backend.device).values():
+        assert backend.get(chances).shape == (600, 20)
+        assert top_5 > 0.95
+
+
+def test_many_targets(backend):
+    alphas, scores = example("many_targets")["run"](backend.put)
+    assert np.median(alphas[:200]) < np.median(alphas[-200:])
+    assert scores[:200].mean() > 0.9 > 0.15 > scores[-200:].mean()
+
+
+def test_svm_tuning(backend):
+    search, accuracy = example("svm_tuning")["run"](backend.put)
+    assert (search.best_params_["gamma"], accuracy > 0.99) == (1e-3, True)
+
+
+LOAD_AND_PREDICT = """
+import sys, anyfit, pandas as pd
+rows = pd.read_csv(sys.argv[2], nrows=50).drop(columns=sys.argv[3]).iloc[:, ::-1]
+rows[sys.argv[4]] = "never seen"
+print(*anyfit.load(sys.argv[1]).predict(rows), sep="\\n")
+"""
+
+
+@pytest.mark.parametrize(
+    ("reader", "name", "target", "category", "least", "rule"),
+    [
+        (pd.read_csv, "penguins.csv", "species", "island", 0.98, "flipper_length_mm <= 206.5"),
+        (pl.read_csv, "penguins.csv", "species", "island", 0.98, "flipper_length_mm <= 206.5"),
+        (pd.read_csv, "adult_train.csv.gz", "income", "workclass", 0.82, "=Married-civ-spouse"),
+        (pl.read_csv, "adult_train.csv.gz", "income", "workclass", 0.82, "=Married-civ-spouse"),
+    ],
+)
+def test_raw_table(reader, name, target, category, least, rule, tmp_path, capsys):
+    path, saved = public_data(name), tmp_path / "best.safetensors"
+    table = reader(path).head(2000)
+    result = example("raw_table")["run"](table, target, saved)
+    assert result.entries[0].score > least
+    assert rule in capsys.readouterr().out
+    command = [sys.executable, "-c", LOAD_AND_PREDICT, saved, path, target, category]
+    predicted = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert np.mean(np.array(predicted) == table[target].to_numpy()[:50]) > 0.7

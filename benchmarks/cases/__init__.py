@@ -7,6 +7,7 @@ from benchmarks.cases import (  # noqa: F401
     naive_bayes,
     neighbors,
     neural,
+    selection,
     svm,
     trees,
 )

@@ -230,7 +230,7 @@ def test_bad_weights(backend, model):
             backend.fit(model, X, y, sample_weight=weight)
 
 
-@each(without(SUPERVISED, "OneVsRestClassifier"))  # which has no _fit of its own
+@each(without(SUPERVISED, "OneVsRestClassifier", "LogisticRegressionCV"))  # which only wrap
 def test_an_interrupt_leaves_the_earlier_fit_whole(model, monkeypatch):
     model, X, y = task(model)
     before = richest_answer(model.fit(X, y))(X)
@@ -251,6 +251,8 @@ def test_a_fit_cut_short_says_so_and_shows_progress(backend, model, capsys):
     model, X, y = task(model)
     if isinstance(model, anyfit.GaussianProcessRegressor):
         model.set_params(optimizer="fmin_l_bfgs_b")
+    if isinstance(model, anyfit.SVR):
+        model.set_params(C=10)
     y = np.roll(y, 1)
     y[::4] = y[0]
     model.set_params(

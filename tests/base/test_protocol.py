@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import sys
 import warnings
 
 import numpy as np
@@ -16,6 +17,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import anyfit
 from tests.cases import OTHERS, SUPERVISED, clusters, each
 
+WORKFLOW = [anyfit.TableEncoder(), anyfit.GridSearchCV(anyfit.Ridge(), {"alpha": [1, 2]}, cv=2)]
+MODULES = (anyfit, anyfit.metrics, anyfit.kernels, anyfit.plot)
 BATCHES = "batches, bootstraps and the order of mistakes depend on how the rows are laid out"
 EXPECTED_FAILURES = {
     name: {"check_sample_weight_equivalence_on_dense_data": BATCHES}
@@ -31,7 +34,7 @@ def quick(model):
 
 
 @parametrize_with_checks(
-    [quick(model) for model in SUPERVISED + OTHERS],
+    [quick(model) for model in SUPERVISED + OTHERS + WORKFLOW],
     expected_failed_checks=lambda model: EXPECTED_FAILURES.get(type(model).__name__, {}),
 )
 def test_check_estimator(estimator, check):
@@ -42,28 +45,29 @@ def test_check_estimator(estimator, check):
 def test_every_public_model_is_under_the_contract_tests():
     public = {value for value in vars(anyfit).values() if inspect.isclass(value)}
     models = {cls for cls in public if issubclass(cls, BaseEstimator)}
-    assert models == {type(model) for model in SUPERVISED + OTHERS}
+    assert models == {type(model) for model in SUPERVISED + OTHERS + WORKFLOW}
 
 
-@each(SUPERVISED + OTHERS)
+@each(SUPERVISED + OTHERS + WORKFLOW)
 def test_every_parameter_has_a_rule(model):
     assert {name for name, _ in model._parameter_rules()} == set(model.get_params(deep=False))
 
 
 @pytest.mark.parametrize(
     "public",
-    [
-        getattr(module, name)
-        for module in (anyfit, anyfit.metrics, anyfit.kernels)
-        for name in module.__all__
-    ],
+    [getattr(module, name) for module in MODULES for name in module.__all__],
     ids=lambda public: public.__name__,
 )
 def test_docstring_example(public):
     if inspect.ismodule(public):
         assert public.__doc__
         return
-    names = {**vars(anyfit), **vars(anyfit.metrics), **vars(anyfit.kernels)}
+    names = {
+        **vars(anyfit),
+        **vars(anyfit.metrics),
+        **vars(anyfit.kernels),
+        **vars(sys.modules[public.__module__]),
+    }
     example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, "", 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert (failed, attempted > 0) == (0, True)

@@ -135,6 +135,25 @@ def test_duplicate_noise_free_points(backend, dtype, start, n_inducing):
     assert ((std >= 0) & (std < 0.01)).all()
 
 
+@pytest.mark.parametrize(
+    "kernel", [Linear(), Polynomial(1), Linear() + Periodic(period=1)], ids=str
+)
+def test_a_trend_over_calendar_years(backend, kernel):
+    years = 2000 + np.arange(40) * 0.7
+    y = 2 * (years - 2000) + np.random.default_rng(0).normal(size=40) / 2
+    predicted = backend.predict(GaussianProcessRegressor(kernel), column(years), y, column([2040]))
+    assert_allclose(predicted, [80], atol=1.5)
+
+
+def test_a_sentinel_does_not_flatten_its_column_and_too_few_points_warn():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 200)
+    X, y = column(np.r_[999999, x[1:]]), np.sin(2 * x) + rng.normal(size=200) / 20
+    assert GaussianProcessRegressor().fit(X, y).score(X[1:], y[1:]) > 0.99
+    with pytest.warns(ConvergenceWarning, match="Raise n_inducing"):
+        GaussianProcessRegressor(n_inducing=3).fit(column(x), y)
+
+
 def test_constant_columns_and_targets(backend):
     X, y = draw(40)
     model = backend.fit(GaussianProcessRegressor(), np.c_[X, np.full(40, 0.1)], y)

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 import sklearn.metrics
@@ -46,3 +48,83 @@ def test_mismatches_are_refused():
         accuracy_score([1, 2], [1])
     with pytest.raises(ValueError, match="2 targets"):
         r2_score(np.eye(2), [1, 2])
+
+
+def agree(backend, name, truth, predicted, **options):
+    truth_there = truth if truth.dtype.kind == "U" else backend.put(truth)
+    there = predicted if predicted.dtype.kind == "U" else backend.put(predicted)
+    ours = getattr(anyfit.metrics, name)(truth_there, there, **options)
+    ours = ours if type(ours) is float or there is predicted else backend.get(ours)
+    with warnings.catch_warnings(action="ignore"):
+        assert_allclose(
+            ours, getattr(sklearn.metrics, name)(truth, predicted, **options), atol=1e-12
+        )
+
+
+@given(seed=seeds)
+def test_scores_of_labels_match_scikit_learn(backend, seed):
+    rng = np.random.default_rng(seed)
+    names = [np.array([-3, 1, 8, 2**40]), np.array(["b", "a", "d", "c"])][seed % 2]
+    truth, predicted = names[rng.integers(0, 3, 25)], names[rng.integers(1, 4, 25)]
+    for weight in (None, rng.random(25)):
+        agree(backend, "balanced_accuracy_score", truth, predicted, sample_weight=weight)
+        for labels in (None, names[[2, 0]]):
+            options = {"sample_weight": weight, "labels": labels}
+            for normalize in (None, "true", "pred", "all"):
+                agree(backend, "confusion_matrix", truth, predicted, normalize=normalize, **options)
+            for name in ("precision_score", "recall_score", "f1_score"):
+                for average in ("macro", "micro", "weighted", None):
+                    agree(backend, name, truth, predicted, average=average, **options)
+                agree(backend, name, truth == names[1], predicted == names[1], sample_weight=weight)
+
+
+@given(seed=seeds)
+def test_scores_of_rankings_match_scikit_learn(backend, seed):
+    rng = np.random.default_rng(seed)
+    truth, counts = np.array(["a", "b", "c", "d"])[np.arange(30) % 4], rng.integers(1, 4, (30, 4))
+    chances = counts / counts.sum(axis=1, keepdims=True)
+    for weight in (None, rng.random(30)):
+        for y, scores in ((truth, chances), (truth > "b", chances[:, 0])):
+            agree(backend, "log_loss", y, scores, sample_weight=weight)
+            for k in (1, 2):
+                agree(backend, "top_k_accuracy_score", y, scores, k=k, sample_weight=weight)
+            for average in ("macro", "weighted", None):
+                agree(
+                    backend,
+                    "roc_auc_score",
+                    y,
+                    scores,
+                    sample_weight=weight,
+                    average=average,
+                    multi_class="ovr",
+                )
+    for average in ("macro", "weighted"):
+        agree(backend, "roc_auc_score", truth, chances, average=average, multi_class="ovo")
+
+
+@given(seed=seeds)
+def test_scores_of_numbers_match_scikit_learn_and_numpy(backend, seed):
+    rng = np.random.default_rng(seed)
+    (truth, predicted), weight = rng.normal(size=(2, 20, 3)), rng.random(20)
+    for name in ("mean_squared_error", "root_mean_squared_error", "mean_absolute_error"):
+        for average in ("uniform_average", "raw_values"):
+            agree(backend, name, truth, predicted, sample_weight=weight, multioutput=average)
+    ours = anyfit.metrics.correlation(truth + 1e9, backend.put(predicted), multioutput="raw_values")
+    assert_allclose(backend.get(ours), np.corrcoef(truth.T, predicted.T).diagonal(3), atol=1e-6)
+    assert anyfit.metrics.correlation(truth[:, 0], backend.put(np.full(20, 0.1))) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "truth", "predicted", "message"),
+    [
+        ("accuracy_score", [0, 1], [0.2, 0.9], "not scores"),
+        ("f1_score", [0, 1, 2], [0, 1, 2], "another average"),
+        ("f1_score", ["a", "b"], ["a", "b"], "pos_label must be one of"),
+        ("log_loss", [0, 1], [[2.0, 1], [1, 2]], "sum to 1"),
+        ("log_loss", [0, 1], np.eye(3)[:2], "classes_ as labels"),
+        ("roc_auc_score", [1, 1], [0.2, 0.3], "2 classes"),
+    ],
+)
+def test_meaningless_requests_are_refused(name, truth, predicted, message):
+    with pytest.raises(ValueError, match=message):
+        getattr(anyfit.metrics, name)(truth, predicted)

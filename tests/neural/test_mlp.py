@@ -87,9 +87,41 @@ def test_a_stream_that_starts_with_one_row():
     assert model.score(X, Y) > 0.9
 
 
+def test_an_odd_batch_does_not_rescale_what_has_been_learned(backend):
+    X, Y = raw_curves()
+    model = backend.fit(anyfit.MLPRegressor(20, learning_rate_init=0.01, random_state=0), X, Y)
+    before = backend.call(model.predict, X)
+    model.set_params(learning_rate_init=1e-12).partial_fit(backend.put(X[:50] * 30), Y[:50] * 99)
+    assert_allclose(backend.call(model.predict, X), before, atol=1e-9)
+
+
+def test_a_cluster_of_large_values_stays_distinct():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.uniform(0, 1, 510), rng.uniform(1000, 5000, 90)][:, None]
+    model = anyfit.MLPClassifier(random_state=0).fit(X, X[:, 0] > 3000)
+    assert model.score(X[510:], X[510:, 0] > 3000) > 0.85
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_training_outlasts_the_first_plateau(seed):
+    x = np.linspace(-1, 1, 200)
+    model = anyfit.MLPRegressor(activation="tanh", random_state=seed).fit(x[:, None], x**2)
+    assert model.score(x[:, None], x**2) > 0.95
+
+
+def test_a_stream_that_diverges_is_stopped():
+    (X, Y), model = (
+        raw_curves(200),
+        anyfit.MLPRegressor(solver="sgd", learning_rate_init=1.0, random_state=0),
+    )
+    with pytest.raises(ValueError, match="diverged"):
+        [model.partial_fit(X, Y) for _ in range(6)]
+
+
 def test_early_stopping_keeps_the_best_epoch(backend):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200, 20)), np.arange(200) % 2
+    X[:, 0] += y
     model = anyfit.MLPClassifier(
         early_stopping=True, learning_rate_init=0.01, tol=0, random_state=0
     )
@@ -103,10 +135,10 @@ def test_early_stopping_keeps_the_best_epoch(backend):
 
 
 def test_weights_set_the_odds(backend):
-    X, y = np.tile([[0.0], [1.0]], (20, 1)), np.repeat([0, 1], 20)
+    X, y = np.repeat([[0.0], [1.0]], 40, axis=0), np.repeat([0, 1, 0, 1], [20, 20, 32, 8])
     options = {"class_weight": {1: 2}, "learning_rate_init": 0.01, "tol": 1e-6, "random_state": 0}
     model = backend.fit(anyfit.MLPClassifier(4, **options), X, y, sample_weight=1 + y)
-    assert_allclose(backend.call(model.predict_proba, X)[:, 1], 0.8, atol=0.02)
+    assert_allclose(backend.call(model.predict_proba, X)[[0, -1], 1], [0.8, 0.5], atol=0.02)
 
 
 def test_divergence_is_an_error_and_a_crawl_is_a_warning(backend):

@@ -200,6 +200,21 @@ def test_regression_in_tiny_units_and_with_no_support(backend):
     assert_allclose(backend.predict(anyfit.SVR(), X, np.full(80, 0.1)), 0.1)
 
 
+@pytest.mark.parametrize("unit", [0.01, 1e5])
+def test_default_settings_that_do_not_suit_the_target_warn(unit):
+    X, y, _, _ = draw(100)
+    with pytest.warns(ConvergenceWarning, match="Try C="):
+        anyfit.SVR().fit(X, unit * y)
+    with pytest.raises(ValueError, match="named kernels"):
+        anyfit.SVR(kernel=RBF(), gamma=3).fit(X, y)
+
+
+def test_class_weights_move_the_boundary_but_not_the_base_rate():
+    X, y = draw(400)[0], np.arange(400) % 20 == 0
+    model = anyfit.SVC(probability=True, class_weight="balanced", random_state=0).fit(X, y)
+    assert model.predict_proba(X + 0.5)[:, 1].mean() == pytest.approx(0.05, abs=0.02)
+
+
 def test_a_problem_that_will_not_converge_ends_with_a_warning():
     X, _, y, _ = draw(100)
     with pytest.warns(ConvergenceWarning, match="Scale the columns"):

@@ -84,6 +84,16 @@ def test_sample_sizes_and_balance():
         root(bootstrap=False, oob_score=True)
 
 
+def test_class_weights_do_not_enter_the_out_of_bag_score():
+    X, y = DIGITS[0][:300], np.r_[-1, np.arange(299) % 10 == 0]
+    forest = anyfit.RandomForestClassifier(
+        40, class_weight="balanced_subsample", oob_score=True, random_state=0
+    )
+    forest.fit(X, y, y >= 0)
+    right = forest.oob_decision_function_.argmax(axis=1) == y
+    assert forest.oob_score_ == pytest.approx(right[1:].mean())
+
+
 def test_progress(capsys):
     anyfit.RandomForestClassifier(3, verbose=True).fit(*DIGITS)
     assert "3/3" in capsys.readouterr().err

@@ -22,23 +22,24 @@ class Sparse:
         return self.values.dtype
 
     @cached_property
-    def _matrix(self) -> Any:
+    def native(self) -> Any:
+        """The library's own sparse matrix."""
         return self.space.csr(self.values, self.columns, self.starts, self.shape)
 
     @cached_property
     def _transposed(self) -> Any:
-        return self.space.csr_transposed(self._matrix)
+        return self.space.csr_transposed(self.native)
 
     def times_rows(self, W: Array) -> Array:
         """`W @ X.T`."""
-        return self.space.copy(self.space.csr_times(self._matrix, W.T).T)
+        return self.space.copy(self.space.csr_times(self.native, W.T).T)
 
     def combine_rows(self, R: Array) -> Array:
         """`R @ X`."""
         return self.space.csr_times(self._transposed, R.T).T
 
     def dense(self) -> Array:
-        return self.space.csr_dense(self._matrix)
+        return self.space.csr_dense(self.native)
 
     def with_values(self, values: Array) -> "Sparse":
         return replace(self, values=values)

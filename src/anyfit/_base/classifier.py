@@ -67,7 +67,7 @@ class Classifier(ClassifierMixin, Model):
             if weight is not None:
                 # A class with no weight has no rows, so it is no class.
                 present = np.bincount(codes, weight, len(classes)) > 0
-                classes, codes = classes[present], (np.cumsum(present) - 1)[codes]
+                classes, codes = classes[present], np.maximum(np.cumsum(present) - 1, 0)[codes]
             self._set_classes(classes, rows)
         else:
             if not self._fitted_names:

@@ -74,14 +74,14 @@ def well_posed(objective: LinearObjective) -> tuple[LinearObjective, Array, Arra
 
 
 def solve_freely(
-    objective: LinearObjective, stopping: Stopping, intercepts: Array, phase: float = 0.5
+    objective: LinearObjective, stopping: Stopping, start: Array, phase: float = 0.5
 ) -> tuple[Solution, Array | None]:
-    """Minimise from zero weights and the given intercepts. Also gives the solution's origin."""
+    """Minimise from an earlier solution, or from a vector of intercepts. Also gives its origin."""
     objective, mean, variance, origin = well_posed(objective)
     preconditioner = Preconditioner(objective, mean, variance, phase)
-    start = objective.zeros()
-    if objective.fit_intercept:
-        start[:, -1] = intercepts
+    if start.ndim == 1:
+        intercepts, start = start, objective.zeros()
+        start[:, -1] = float(objective.fit_intercept) * intercepts
     return minimise(objective, preconditioner, start, stopping), origin
 
 

@@ -1,7 +1,7 @@
 """The life of a model: checked parameters, an all-or-nothing fit, and queries of any kind."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
@@ -35,6 +35,9 @@ class Model(BaseEstimator):
     #: Whether it is fitted and kept on the host, and goes to each query's device to predict.
     _lives_on_host: ClassVar[bool] = False
     _keeps_weightless_rows: ClassVar[bool] = False
+    #: The parameters across which a search can share work, and what is shared: see `sweep`.
+    _sweeps: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
+    _carry: dict[str, Any] | None = None
 
     _home: Space
     _columns: tuple[Any, ...] | None
@@ -98,25 +101,44 @@ class Model(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, partial: bool = False, **options: Any
     ) -> Self:
         """Fit a twin and adopt its state in one step, so that a failure changes nothing."""
+        unfitted = vars(self).keys() - set(self._fitted_names)
+        draft, rows = self._draft(
+            X, y, sample_weight, partial and bool(self._fitted_names), options
+        )
+        with rows.space.active():
+            (draft._partial_fit if partial else draft._fit)(rows)
+            draft._fitted_names = tuple(sorted({*vars(draft), "_fitted_names"} - unfitted))
+            draft._publish()
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _draft(
+        self, X: Any, y: Any, sample_weight: Any, resume: bool, options: dict[str, Any]
+    ) -> tuple[Self, Rows]:
+        """A twin to fit, and its checked rows."""
         self._check_parameters()
-        resume = partial and self.__sklearn_is_fitted__()
         features = self._read(X, fitted=resume)
         draft = self._twin(without=() if resume else self._fitted_names)
-        unfitted = vars(self).keys() - set(self._fitted_names)
         if not resume:
             draft._describe(features)
         space = draft._space
         with space.active():
             rows = as_rows(features, space, self._reads_exactly)
-            rows = replace(rows, weight=read_weights(sample_weight, rows.n_rows, space))
-            rows = draft._with_targets(rows, y, **options)
-            rows = rows if self._keeps_weightless_rows else _without_weightless(rows)
+            weight = read_weights(sample_weight, rows.n_rows, space)
+            rows = draft._with_targets(
+                replace(rows, weight=weight, sample_weight=weight), y, **options
+            )
+            rows = rows if self._keeps_weightless_rows else rows.weighty()
             rows.require_finite()
-            (draft._partial_fit if partial else draft._fit)(rows)
-            draft._fitted_names = tuple({*vars(draft), "_fitted_names"} - unfitted)
-            draft._publish()
-        self.__dict__ = draft.__dict__
-        return self
+        return draft, rows
+
+    def _carried(self, key: str, make: Callable[[], Any]) -> Any:
+        """`make()`, or what it gave an earlier model of the same sweep."""
+        if self._carry is None:
+            return make()
+        if key not in self._carry:
+            self._carry[key] = make()
+        return self._carry[key]
 
     def _adopt(self, state: Mapping[str, Any]) -> Self:
         """Replace the fitted state in one step, for a model that leaves reading X to others."""
@@ -175,10 +197,17 @@ class Model(BaseEstimator):
     def _query(self, X: Any) -> Iterator[tuple[Rows, Space]]:
         """The query's rows in the model's space, and the space in which to answer."""
         self._require_fitted()
-        features = self._read(X, fitted=True)
-        space = features.home.worker if self._lives_on_host else self._space
-        with space.active():
-            yield as_rows(features, space, self._reads_exactly), features.home
+
+        def read() -> tuple[Rows, Space]:
+            features = self._read(X, fitted=True)
+            space = features.home.worker if self._lives_on_host else self._space
+            with space.active():
+                return as_rows(features, space, self._reads_exactly), features.home
+
+        swept = self._carry is not None and X is self._carry["query"]
+        rows, home = self._carried("query rows", read) if swept else read()
+        with rows.space.active():
+            yield rows, home
 
     def _call(self, name: str, function: Any, shape: tuple[int, ...], *arrays: Array) -> Array:
         """A user's function, given arrays of the user's own kind, with its result checked."""
@@ -197,11 +226,10 @@ class Model(BaseEstimator):
         return dtype if dtype == array.dtype else self._space.xp.float64
 
 
-def _without_weightless(rows: Rows) -> Rows:
-    xp = rows.space.xp
-    if rows.weight is None or float(xp.min(rows.weight)) > 0:
-        return rows
-    return rows.take(xp.nonzero(rows.weight > 0)[0])
+def described_by(model: Any) -> dict[str, Any]:
+    """What a fitted model knows of its columns, for one that wraps it."""
+    names = ("n_features_in_", "feature_names_in_")
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
 
 
 def require_target(y: Any, model: Model) -> None:

@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import has_fit_parameter
 
 from anyfit._backend import HOST, Array, space_of
 from anyfit._base import rules
 from anyfit._base.classifier import Classifier
-from anyfit._base.model import require_target
+from anyfit._base.model import described_by, require_target
 from anyfit._inputs.arrays import home_of
 from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
 from anyfit._inputs.targets import read_weights
@@ -66,15 +67,15 @@ class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
         present = np.flatnonzero(np.bincount(codes, weight))
         if len(codes):
             require_classes(classes[present], len(codes))
+        if weight is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+            raise ValueError(f"{type(self.estimator).__name__} takes no sample_weight.")
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         winners = present[int(len(present) == 2) :] if len(codes) else [0]
         models = [
             clone(self.estimator).fit(X, (codes == k).astype(np.int64), **options) for k in winners
         ]
         state = {"estimators_": models, "_labels": Labels(classes[present]), "_home": home_of(X)}
-        for name in ("n_features_in_", "feature_names_in_"):
-            state |= {name: getattr(models[0], name)} if hasattr(models[0], name) else {}
-        return self._adopt(state)
+        return self._adopt(state | described_by(models[0]))
 
     def _columns_of(self, X: Any, method: str) -> Array:
         """Each copy's answer for its own class, side by side."""

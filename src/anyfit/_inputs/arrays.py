@@ -1,5 +1,6 @@
 """Reading any container of numbers as an array."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +99,11 @@ def _host_numbers(data: Any, argument: str) -> Array:
     for j in range(cells.shape[1]):
         numbers[:, j] = tables.object_values(cells[:, j], f"Column {j} of {argument}")
     return numbers
+
+
+def require_option(argument: str, value: Any, options: Iterable[str | None]) -> None:
+    if not (isinstance(value, str | None) and value in options):
+        raise ValueError(f"{argument} must be one of {list(options)}, not {value!r:.80}.")
 
 
 def all_finite(space: Space, X: Array) -> bool:

@@ -24,14 +24,13 @@ class Labels:
     def __len__(self) -> int:
         return len(self.classes)
 
-    def encode(self, values: Array) -> Array:
+    def encode(
+        self, values: Array, remedy: str = "Pass every label as `classes` in the first partial_fit."
+    ) -> Array:
         found, codes = distinct(values)
         position = {label: code for code, label in enumerate(self.classes.tolist())}
         if unknown := [label for label in found.tolist() if label not in position]:
-            raise ValueError(
-                f"y has the labels {unknown[:10]}, which are not among the model's classes. "
-                "Pass every label as `classes` in the first call of partial_fit."
-            )
+            raise ValueError(f"y has the labels {unknown[:10]}, which are not classes. {remedy}")
         return np.array([position[label] for label in found.tolist()], dtype=np.int64)[codes]
 
     def decode(self, codes: Array, home: Space) -> Array:

@@ -68,6 +68,8 @@ class Rows:
     y: Array = None
     #: Positive float64 weights.
     weight: Array | None = None
+    #: The weights before any class weights, for what is measured rather than learned.
+    sample_weight: Array | None = None
     #: A function applied to each block of X as it is read.
     convert: Callable[[Array], Array] | None = None
     #: Whether the blocks of a sparse X are made dense.
@@ -91,6 +93,10 @@ class Rows:
     def total_weight(self) -> float:
         return float(self.n_rows if self.weight is None else self.space.xp.sum(self.weight))
 
+    def host_sample_weight(self) -> Array:
+        given = self.sample_weight
+        return np.ones(self.n_rows) if given is None else self.space.to_host(given)
+
     def dense(self) -> "Rows":
         return replace(self, densify=True) if self.is_sparse else self
 
@@ -108,8 +114,18 @@ class Rows:
             X=X.take_rows(rows) if isinstance(X, Sparse) else take(X, rows),
             y=None if self.y is None else take(self.y, rows),
             weight=None if self.weight is None else take(self.weight, rows),
+            sample_weight=None if self.sample_weight is None else take(self.sample_weight, rows),
             residue=None if self.residue is None else take(self.residue, rows),
         )
+
+    def weighty(self) -> "Rows":
+        """The rows of positive weight."""
+        xp = self.space.xp
+        if self.weight is None or float(xp.min(self.weight)) > 0:
+            return self
+        if float(xp.max(self.weight)) == 0:
+            raise ValueError("Every weight in a fold is zero. Drop those rows first.")
+        return self.take(xp.nonzero(self.weight)[0])
 
     def sample(self, size: int) -> "Rows":
         """At most `size` rows, spread over the data at no fixed period."""

@@ -43,7 +43,7 @@ def frame_values(frame: Any, argument: str) -> tuple[Array, list[str]]:
             return values.astype(target, copy=False), names
     values = np.empty(frame.shape, target, order="F")
     for j, name in enumerate(schema):
-        values[:, j] = _column_values(frame.get_column(name), f"Column {name!r} of {argument}")
+        values[:, j] = column_values(frame.get_column(name), f"Column {name!r} of {argument}")
     return values, names
 
 
@@ -65,7 +65,7 @@ def series_values(column: Any) -> Array:
     return column.to_numpy()
 
 
-def _column_values(column: Any, subject: str) -> Array:
+def column_values(column: Any, subject: str) -> Array:
     dtype = column.dtype
     if dtype.is_temporal():
         raise TypeError(f"{subject} holds dates or durations. Convert it to numbers first.")

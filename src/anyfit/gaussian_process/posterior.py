@@ -21,7 +21,7 @@ class Posterior:
     weights: Array
     R: Array
     #: What stays unknown about the inducing points; None for the exact process.
-    doubt: Array | None
+    doubt: Array
     log_likelihood: float
 
     def _projections(self, space: Space, cross: Array) -> list[tuple[float, Array]]:

@@ -1,12 +1,10 @@
 """Gaussian process regression."""
 
 import math
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from anyfit._backend import Array, to_host
@@ -16,11 +14,13 @@ from anyfit._inputs.arrays import read_floats
 from anyfit._inputs.rows import Block, Rows, require_in_range
 from anyfit._solvers.factors import plus_diagonal
 from anyfit._solvers.moments import column_moments, target_moments
+from anyfit._solvers.scales import bulk_scales
+from anyfit._solvers.stopping import Solution
 from anyfit.gaussian_process.exact import Exact
 from anyfit.gaussian_process.inducing import Inducing, choose_points
 from anyfit.gaussian_process.learning import Learner
 from anyfit.gaussian_process.posterior import jittered_factor
-from anyfit.gaussian_process.starts import fitted_to_spread, sharing_variance, with_variances
+from anyfit.gaussian_process.starts import about, fitted_to_spread, sharing_variance, with_variances
 from anyfit.kernels import Kernel, Matern
 
 # The length scales to start from, as shares of the distance between typical rows.
@@ -32,7 +32,7 @@ _LEARNING_ROWS = 20_000
 
 
 class GaussianProcessRegressor(Regressor):
-    """y = mean(y) + f(x) + noise, where f is a Gaussian process with a kernel learned from the data.
+    """y = mean(y) + f(x) + noise, where f is a Gaussian process whose kernel is learned.
 
     With no arguments it is a good model of raw data: a Matern 5/2 kernel whose variance, noise and
     length scale for each column maximise the marginal likelihood.
@@ -138,7 +138,8 @@ class GaussianProcessRegressor(Regressor):
 
     def _fit(self, rows: Rows) -> None:
         moments, rng = column_moments(rows), generator(self.random_state)
-        centre, spread = moments.mean[0, :], to_host(moments.variance[0, :]) ** 0.5
+        bulk = bulk_scales(rows, moments.mean[0, :], moments.variance[0, :])
+        centre, spread = bulk.centre, to_host(bulk.variance) ** 0.5
         kernel = self.kernel or fitted_to_spread(
             Matern([1.0] * rows.n_columns, nu=2.5), spread, 1.0
         )
@@ -153,6 +154,7 @@ class GaussianProcessRegressor(Regressor):
 
         self.n_iter_ = 1
         if self.optimizer is not None:
+            kernel = about(kernel, centre)
             with tqdm(desc=type(self).__name__, unit="evaluation", disable=not self.verbose) as bar:
                 starts = self._starts(rows, kernel, noise, centre, spread)
                 # The bound divides what the points leave unexplained by the noise.
@@ -197,7 +199,7 @@ class GaussianProcessRegressor(Regressor):
             learner.climb(scout, start, 1e-5).x
             for start in [*learner.ranked(scout, starts)[:2], *draws]
         ]
-        best = learner.ranked(scout, peaks)[0]
+        best = scouted = learner.ranked(scout, peaks)[0]
         if self.n_inducing is not None:
             rows = rows.sample(max(_LEARNING_ROWS, 20 * self.n_inducing))
         if rows.n_rows > _SCOUTING_ROWS:
@@ -205,19 +207,22 @@ class GaussianProcessRegressor(Regressor):
             process = process_on(rows, learner.unpack(starts[-1])[0])
             best = learner.ranked(process, [best, *starts[1:]])[0]
         result = learner.climb(process_on(rows, learner.unpack(best)[0]), best, 1e-6)
+        trouble = None
         if result.nit >= self.max_iter:
-            warnings.warn(
-                f"GaussianProcessRegressor did not converge in max_iter={self.max_iter} steps. Raise max_iter.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+            trouble = f"did not converge in max_iter={self.max_iter} steps. Raise max_iter."
+        elif (
+            self.n_inducing
+            and math.exp(result.x[-1]) > 2 * math.exp(scouted[-1]) + self._variance / 20
+        ):
+            trouble = "takes much of the signal for noise. Raise n_inducing."
+        Solution(result.x, [], trouble).warn(type(self).__name__)
         self.n_iter_ = max(1, result.nit)
         return learner.unpack(result.x)
 
     def predict(
         self, X: Any, return_std: bool = False, return_cov: bool = False, include_noise: bool = True
     ) -> Any:
-        """The mean at each row of X; with it, on request, the standard deviations or the covariance.
+        """The mean at each row of X, and on request the standard deviations or the covariance.
 
         These are of a new measurement, or with `include_noise=False` of the function behind it.
         """

@@ -10,6 +10,7 @@ import numpy as np
 from anyfit._backend import Array, Space
 from anyfit.kernels import Constant, Kernel, Periodic, Polynomial
 from anyfit.kernels.base import Sum
+from anyfit.kernels.dot import DotKernel
 from anyfit.kernels.stationary import Stationary
 
 
@@ -24,6 +25,16 @@ def with_variances(kernel: Kernel, variance: float) -> Kernel:
         for term in terms_of(kernel)
     ]
     return functools.reduce(operator.add, terms)
+
+
+def about(kernel: Kernel, centre: Array) -> Kernel:
+    """Measure dot products from the data's centre, where the centred target is zero."""
+
+    def move(leaf: Kernel) -> Kernel:
+        unplaced = isinstance(leaf, DotKernel) and leaf.origin is None
+        return replace(leaf, origin=centre) if unplaced else leaf  # type: ignore[call-arg]
+
+    return kernel.mapped(move)
 
 
 def fitted_to_spread(kernel: Kernel, spread: Array, reach: float) -> Kernel:

@@ -1,15 +1,36 @@
 """Kernels of the dot product."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 
+import numpy as np
+
 from anyfit._backend import Array, Space
+from anyfit._inputs.arrays import read_host_floats
 from anyfit.kernels.base import Kernel
 
 
 @dataclass(frozen=True)
-class Linear(Kernel):
-    """k(a, b) = a.b.
+class DotKernel(Kernel):
+    """Rows are measured from `origin`, which is zero unless given."""
+
+    origin: tuple[float, ...] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.origin is not None:
+            origin = read_host_floats(self.origin, "origin").ravel()
+            object.__setattr__(self, "origin", tuple(origin.tolist()))
+
+    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+        if self.origin is not None and len(self.origin) != X.shape[1]:
+            raise ValueError(f"origin has {len(self.origin)} values for {X.shape[1]} columns.")
+        return X if self.origin is None else X - space.put(np.array(self.origin))
+
+
+@dataclass(frozen=True)
+class Linear(DotKernel):
+    """k(a, b) = a.b, for rows measured from `origin`, or from zero.
 
     Examples
     --------
@@ -25,8 +46,8 @@ class Linear(Kernel):
 
 
 @dataclass(frozen=True)
-class Polynomial(Kernel):
-    """k(a, b) = (gamma a.b + coef0) ^ degree.
+class Polynomial(DotKernel):
+    """k(a, b) = (gamma a.b + coef0) ^ degree, for rows measured from `origin`, or from zero.
 
     Examples
     --------
@@ -50,6 +71,7 @@ class Polynomial(Kernel):
         return _power(space, (self.gamma * A) @ B.T + float(self.coef0), int(self.degree))
 
     def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        A, B = (self.prepare(space, rows, centre) for rows in (A, B))
         dots, degree = (self.gamma * A) @ B.T, int(self.degree)
         return [
             degree * space.xp.sum(W * dots * _power(space, dots + float(self.coef0), degree - 1))

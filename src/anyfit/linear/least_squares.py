@@ -44,7 +44,7 @@ class _LeastSquares(LinearRegressor):
         self._solve(rows, summary if earlier is None else earlier + summary)
 
     def _fit_directly(self, rows: Rows, ridge: float = 0.0) -> None:
-        summary = summarise(rows, ridge)
+        summary = self._carried("summary", lambda: summarise(rows, ridge))
         self._solve(rows, summary)
         if rows.n_rows <= rows.n_columns and math.prod(summary.A.shape) > _LARGEST_WIDE_STATE:
             self._summary = None
@@ -126,6 +126,8 @@ class Ridge(_LeastSquares):
         "alpha": rules.NON_NEGATIVE | rules.ARRAY,
         "tikhonov": rules.NONE | rules.ARRAY,
     }
+    # A summary that is fine enough for the smallest alpha serves the larger ones.
+    _sweeps: ClassVar = {"alpha": lambda alpha: read_host_floats(alpha, "alpha").min()}
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
 """Logistic and softmax regression: minimise C sum(weight log-loss) + |W|^2 / 2."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -56,6 +56,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
     """
 
     _accepts_sparse = True
+    _sweeps: ClassVar = {"C": float}
 
     def __init__(
         self,
@@ -90,7 +91,11 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
         objective = LinearObjective(rows, loss, n_outputs, penalty, bool(self.fit_intercept))
         phase = sampling_phase(self.random_state)
         if self.learning_rate is None:
-            solution, origin = solve_freely(objective, self._stopping(), self._odds(rows), phase)
+            # Along a path of C, each fit starts from the last, unless its steps are to be counted.
+            path = self._carried("path", list) if self.n_iterations is None else []
+            start = path[0] if path else self._odds(rows)
+            solution, origin = solve_freely(objective, self._stopping(), start, phase)
+            path[:] = [solution.params]
         else:
             step, origin = float(self.learning_rate), None
             solution = descend_fixed(objective, step, self._stopping(), phase=phase)

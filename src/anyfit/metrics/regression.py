@@ -1,11 +1,14 @@
 """Scores of predicted numbers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from anyfit._backend import HOST, is_array, space_of
+from anyfit._backend import Array, Space
+from anyfit._inputs.arrays import home_of, require_option
+from anyfit._inputs.rows import require_in_range
 from anyfit._inputs.targets import read_targets, read_weights, require_rows
-
-_AVERAGES = ("uniform_average", "variance_weighted", "raw_values")
 
 
 def r2_score(
@@ -27,33 +30,123 @@ def r2_score(
     >>> r2_score([1, 2, 3], [1, 2, 4])
     0.5
     """
-    if not isinstance(multioutput, str) or multioutput not in _AVERAGES:
-        raise ValueError(f"multioutput must be one of {_AVERAGES}, not {multioutput!r}.")
-    home = space_of(y_pred) if is_array(y_pred) else HOST
+    with _paired(y_true, y_pred, sample_weight) as pair:
+        spread = pair.mean(pair.centred(pair.truth) ** 2)
+        scores = explained_share(pair.space, pair.mean((pair.truth - pair.predicted) ** 2), spread)
+        if isinstance(multioutput, str) and multioutput == "variance_weighted":
+            total = float(pair.space.xp.sum(spread))
+            return (
+                float(scores @ spread) / total if total else pair.result(scores, "uniform_average")
+            )
+        return pair.result(scores, multioutput)
+
+
+def mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: str = "uniform_average"
+) -> Any:
+    """The weighted mean of (y - prediction)^2; for each target with `multioutput="raw_values"`.
+
+    Examples
+    --------
+    >>> mean_squared_error([1, 2], [1, 4])
+    2.0
+    """
+    with _paired(y_true, y_pred, sample_weight) as pair:
+        return pair.result(pair.mean((pair.truth - pair.predicted) ** 2), multioutput)
+
+
+def root_mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: str = "uniform_average"
+) -> Any:
+    """The root of each target's `mean_squared_error`.
+
+    Examples
+    --------
+    >>> root_mean_squared_error([0, 0], [1, 7])
+    5.0
+    """
+    with _paired(y_true, y_pred, sample_weight) as pair:
+        return pair.result(pair.mean((pair.truth - pair.predicted) ** 2) ** 0.5, multioutput)
+
+
+def mean_absolute_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: str = "uniform_average"
+) -> Any:
+    """The weighted mean of |y - prediction|; for each target with `multioutput="raw_values"`.
+
+    Examples
+    --------
+    >>> mean_absolute_error([1, 2], [1, 4])
+    1.0
+    """
+    with _paired(y_true, y_pred, sample_weight) as pair:
+        return pair.result(pair.mean(abs(pair.truth - pair.predicted)), multioutput)
+
+
+def correlation(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: str = "uniform_average"
+) -> Any:
+    """Pearson's correlation, or 0 beside a constant; for each target with "raw_values".
+
+    Examples
+    --------
+    >>> round(correlation([1, 2, 3], [30, 20, 10]), 9)
+    -1.0
+    """
+    with _paired(y_true, y_pred, sample_weight) as pair:
+        a, b = pair.centred(pair.truth), pair.centred(pair.predicted)
+        scores = correlation_of(pair.space, pair.mean(a * b), pair.mean(a * a), pair.mean(b * b))
+        return pair.result(scores, multioutput)
+
+
+def explained_share(space: Space, error: Array, spread: Array) -> Array:
+    return space.xp.where(spread > 0, 1 - error / spread, space.wide(error == 0))
+
+
+def correlation_of(space: Space, product: Array, first: Array, second: Array) -> Array:
+    """From the mean product and the two mean squares of centred values."""
+    size = space.xp.sqrt(first) * space.xp.sqrt(second)
+    return space.xp.where(size > 0, product / size, 0.0)
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Float64 matrices with a column for each target, and weights that sum to one."""
+
+    home: Space
+    truth: Array
+    predicted: Array
+    shares: Array
+
+    @property
+    def space(self) -> Space:
+        return self.home.worker
+
+    def mean(self, values: Array) -> Array:
+        return require_in_range(self.space, self.shares @ values)
+
+    def centred(self, values: Array) -> Array:
+        # Measured from a row that counts, a constant has a spread of exactly zero.
+        deviations = values - values[int(self.space.xp.argmax(self.shares)), :]
+        return deviations - self.mean(deviations)
+
+    def result(self, scores: Array, multioutput: str) -> Any:
+        require_option("multioutput", multioutput, ("uniform_average", "raw_values"))
+        raw = multioutput == "raw_values"
+        return self.home.put(scores) if raw else float(self.space.xp.mean(scores))
+
+
+@contextmanager
+def _paired(y_true: Any, y_pred: Any, sample_weight: Any) -> Iterator[_Pair]:
+    home = home_of(y_pred)
     space, xp = home.worker, home.worker.xp
     with space.active():
-        truth, predicted = (
-            space.wide(xp.reshape(values, (values.shape[0], -1)))
-            for values in (
-                read_targets(y_true, space, "y_true"),
-                read_targets(y_pred, space, "y_pred"),
-            )
-        )
+        both = read_targets(y_true, space, "y_true"), read_targets(y_pred, space, "y_pred")
+        truth, predicted = (space.wide(xp.reshape(part, (part.shape[0], -1))) for part in both)
         n_rows, n_targets = truth.shape
         require_rows(predicted, n_rows, "y_pred", "y_true")
         if predicted.shape[1] != n_targets:
             raise ValueError(f"y_true has {n_targets} targets and y_pred {predicted.shape[1]}.")
         weight = read_weights(sample_weight, n_rows, space)
         weight = space.full(n_rows, 1.0) if weight is None else weight
-        # Measured from a row that counts, a constant target has a spread of exactly zero.
-        deviations = truth - truth[int(xp.argmax(weight)), :]
-        deviations -= weight @ deviations / xp.sum(weight)
-        spread, error = weight @ deviations**2, weight @ (truth - predicted) ** 2
-        if not bool(xp.all(xp.isfinite(spread))):
-            raise ValueError("y_true is too large to square. Rescale it.")
-        scores = xp.where(spread > 0, 1 - error / spread, space.wide(error == 0))
-        if multioutput == "raw_values":
-            return home.put(scores)
-        if multioutput == "variance_weighted" and float(xp.sum(spread)) > 0:
-            return float(scores @ spread / xp.sum(spread))
-        return float(xp.mean(scores))
+        yield _Pair(home, truth, predicted, weight / xp.sum(weight))

@@ -33,7 +33,10 @@ class NeighborsModel(Model):
         if self.p not in (2, power):
             raise ValueError(f"p={self.p} needs metric='minkowski', not {self.metric!r}.")
         self._function = self.metric if callable(self.metric) else None
-        self._index = Index(own_copy(rows), None) if self._function else Index.of(rows, power)
+        self._index = self._carried(
+            "index",
+            lambda: Index(own_copy(rows), None) if self._function else Index.of(rows, power),
+        )
         self.n_samples_fit_ = rows.n_rows
 
     def kneighbors(

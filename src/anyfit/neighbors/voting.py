@@ -13,6 +13,8 @@ _WEIGHTS = rules.one_of("uniform", "distance", "softmax") | rules.FUNCTION
 
 class _VotingModel(NeighborsModel):
     _rules: ClassVar = {**NeighborsModel._rules, "weights": _WEIGHTS, "temperature": rules.POSITIVE}
+    # The search for the largest k comes first, and serves the rest.
+    _sweeps: ClassVar = {"n_neighbors": lambda k: -k, "weights": id, "temperature": float}
 
     def __init__(
         self,
@@ -41,10 +43,16 @@ class _VotingModel(NeighborsModel):
         """`tally(weights, neighbours)`, with `width` values a query, for each block of queries."""
         self._check_parameters()
         space = queries.space
-        distances, neighbours = self._search(queries, self.n_neighbors)
+        distances, neighbours = self._nearest(queries, self.n_neighbors)
         weights = self._weigh(distances)
         polls = Rows(space, weights, weights.dtype, weights.shape[1], neighbours)
         return polls.map(lambda block: tally(block.X, block.y), polls.block_height(4 * width))
+
+    def _nearest(self, queries: Rows, k: int) -> tuple[Array, Array]:
+        if self._carry is None or queries is not self._carry.get("query rows", [None])[0]:
+            return self._search(queries, k)
+        distances, neighbours = self._carried("nearest", lambda: self._search(queries, k))
+        return distances[:, :k], neighbours[:, :k]
 
     def _weigh(self, distances: Array) -> Array:
         """A weight for each neighbour, the largest of a query being 1, so that none overflows."""

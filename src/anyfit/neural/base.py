@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import replace
 from numbers import Integral
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,21 @@ from anyfit.neural.training import Optimiser, Progress, Trainer
 
 _COUNT = rules.integer(1)
 _DECAY = rules.number("a number from 0 up to 1", lambda value: 0 <= value < 1)
+# Updates without a gain after which a network that still answers a constant is given up.
+_PLATEAU = 2000
+_CONSTANT = (
+    "made no progress, or none beyond a constant. Try another learning_rate_init or activation."
+)
+
+
+class Task(NamedTuple):
+    #: With the targets as the loss wants them.
+    rows: Rows
+    loss: Loss
+    n_outputs: int
+    #: The loss of the best answer that ignores X, and what turns a loss into the user's units.
+    constant_loss: float
+    unit: float
 
 
 class MultiLayerPerceptron(IterativeModel):
@@ -49,9 +64,10 @@ class MultiLayerPerceptron(IterativeModel):
 
     _progress: Progress
     _scaling: InputScaling
+    _n_seen: int
 
-    def _task(self, rows: Rows) -> tuple[Rows, Loss, int, float]:
-        """The rows with targets as the loss wants them, the loss, the outputs, and the loss's unit."""
+    def _task(self, rows: Rows, settled: bool) -> Task:
+        """What is to be learned. Once `settled`, the scale of the targets stays as it is."""
         raise NotImplementedError
 
     def _strata(self, rows: Rows) -> Array:
@@ -59,14 +75,13 @@ class MultiLayerPerceptron(IterativeModel):
         return np.zeros(rows.n_rows, np.int64)
 
     def _fit(self, rows: Rows) -> None:
-        trainer, rows, rng, unit = self._prepare(rows)
-        held_out = None
-        if self.early_stopping:
-            rows, held_out = self._split(rows, rng)
+        trainer, task, rng = self._prepare(rows)
+        rows, held_out = self._split(task.rows, rng) if self.early_stopping else (task.rows, None)
         rows, shuffler = rows.settled(), rng if self.shuffle else None
         stopping, history, judged = self._stopping(), [], []
         trouble = stopping.out_of_steps("Raise max_iter or learning_rate_init")
-        best, kept, idle = math.inf, None, 0
+        best, kept, idle = math.inf, self._progress, 0
+        updates_an_epoch = -(-rows.n_rows // self._batch_size(rows))
         with stopping.steps() as epochs:
             for _ in epochs:
                 history.append(trainer.epoch(rows, self._batch_size(rows), shuffler))
@@ -75,45 +90,57 @@ class MultiLayerPerceptron(IterativeModel):
                     break
                 idle = 0 if judged[-1] < best - self.tol else idle + 1
                 if judged[-1] < best:
-                    best, kept = judged[-1], None if held_out is None else trainer.progress()
-                if idle >= self.n_iter_no_change:
+                    best, kept = judged[-1], trainer.progress()
+                # A network often rests at the constant answer for a while before it finds more.
+                resting = min(history) > 0.98 * task.constant_loss > 0
+                if idle >= max(self.n_iter_no_change, resting * _PLATEAU / updates_an_epoch):
                     stuck = self.tol < history[-1] > 0.999 * history[0]
-                    trouble = "made no progress. Try another learning_rate_init." if stuck else None
+                    trouble = _CONSTANT if resting or stuck else None
                     break
-        self._require_stable(trainer, rows, history[-1])
-        self._progress = kept or trainer.progress()
-        self.validation_losses_ = (
-            [unit * value for value in judged] if self.early_stopping else None
-        )
-        self._record(Solution(None, history, trouble), unit)
+        reached = trainer.mean_loss(rows.sample(2048))
+        self._require_stable(reached, max(task.constant_loss, 0.5))
+        if reached > max(2 * min(history), task.constant_loss / 2, self.tol):
+            trouble = trouble or "ended with its loss rising. Lower learning_rate_init."
+        self._progress = kept if self.early_stopping else trainer.progress()
+        self.validation_losses_ = [task.unit * loss for loss in judged] if held_out else None
+        self._record(Solution(None, history, trouble), task.unit)
 
     def _partial_fit(self, rows: Rows) -> None:
         if self.early_stopping:
             raise ValueError("partial_fit runs one epoch, so it needs early_stopping=False.")
-        trainer, rows, rng, unit = self._prepare(rows)
+        trainer, task, rng = self._prepare(rows)
+        rows, sample = task.rows, task.rows.sample(256)
+        before = trainer.mean_loss(sample)
         loss = trainer.epoch(rows, self._batch_size(rows), rng if self.shuffle else None)
-        self._require_stable(trainer, rows, loss)
-        self._progress, self._losses = (
-            trainer.progress(),
-            [*getattr(self, "_losses", []), unit * loss],
-        )
+        if not (reached := trainer.mean_loss(sample)) <= 1.5 * before:
+            self._require_stable(reached, self._network.sizes[-1] / 2)
+        self._progress = trainer.progress()
+        self._losses = [*getattr(self, "_losses", []), task.unit * loss]
         self.n_iter_ = len(self._losses)
+
+    @property
+    def _settled(self) -> bool:
+        return self._n_seen >= 64 or self._progress.n_updates >= 64
 
     def _batch_size(self, rows: Rows) -> int:
         return min(200 if self.batch_size == "auto" else int(self.batch_size), rows.n_rows)
 
-    def _prepare(self, rows: Rows) -> tuple[Trainer, Rows, np.random.Generator, float]:
+    def _prepare(self, rows: Rows) -> tuple[Trainer, Task, np.random.Generator]:
         space, resumed = rows.space, bool(self._fitted_names)
         rng = generator(self.random_state, stream=getattr(self, "n_iter_", 0))
         rows = replace(rows, dtype=self._progress.params.dtype) if resumed else rows
-        self._scaling = scaling = InputScaling.of(rows, self._scaling if resumed else None)
-        rows, loss, n_outputs, unit = self._task(rows)
+        # The weights are learned for one scaling, which may move only while they know nothing.
+        settled = resumed and self._settled
+        earlier = self._scaling if resumed else None
+        scaling = self._scaling.widened(rows) if settled else InputScaling.of(rows, earlier)
+        self._scaling, self._n_seen = scaling, getattr(self, "_n_seen", 0) + rows.n_rows
+        task = self._task(rows, settled)
         if not resumed:
             hidden = self.hidden_layer_sizes
             sizes = (
                 rows.n_columns,
                 *([hidden] if isinstance(hidden, Integral) else hidden),
-                n_outputs,
+                task.n_outputs,
             )
             self._network = Network(tuple(map(int, sizes)), self.activation)
             count = sum(float(m + 1) * n for m, n in itertools.pairwise(sizes))
@@ -129,8 +156,9 @@ class MultiLayerPerceptron(IterativeModel):
             bool(self.nesterovs_momentum),
             float(self.alpha) / self._batch_size(rows) * (rows.n_rows / rows.total_weight),
         )
-        scaled = rows.converted(lambda X: scaling.apply(space, X, rows.dtype))
-        return Trainer(space, self._network, loss, optimiser, self._progress), scaled, rng, unit
+        scaled = task.rows.converted(lambda X: scaling.apply(space, X, rows.dtype))
+        trainer = Trainer(space, self._network, task.loss, optimiser, self._progress)
+        return trainer, task._replace(rows=scaled), rng
 
     def _split(self, rows: Rows, rng: np.random.Generator) -> tuple[Rows, Rows]:
         order = np.lexsort((rng.random(rows.n_rows), self._strata(rows)))
@@ -144,12 +172,11 @@ class MultiLayerPerceptron(IterativeModel):
         )
         return train, held_out
 
-    def _require_stable(self, trainer: Trainer, rows: Rows, loss: float) -> None:
-        # On standardised targets, any network that has not blown up is far below this.
-        limit = 50.0 * self._network.sizes[-1] if not self._fitted_names else math.inf
-        if not (loss < limit and math.isfinite(trainer.mean_loss(rows.sample(64)))):
+    def _require_stable(self, loss: float, constant_loss: float) -> None:
+        if not loss < 10 * constant_loss:
             raise ValueError(
-                f"{type(self).__name__} diverged: its loss rose to {loss:.3g}. Lower learning_rate_init."
+                f"{type(self).__name__} diverged: its loss rose to {loss:.3g}, where a constant "
+                f"has about {constant_loss:.3g}. Lower learning_rate_init."
             )
 
     def _outputs(self, block: Block) -> Array:

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+import scipy.special
+
 from anyfit._backend import Array, to_host
 from anyfit._base import ProbabilisticClassifier, Regressor
 from anyfit._inputs.rows import Block, Rows
-from anyfit._solvers.losses import LogisticLoss, Loss, SoftmaxLoss, SquaredLoss
+from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
 from anyfit._solvers.moments import Moments, target_moments
-from anyfit.neural.base import MultiLayerPerceptron
+from anyfit.neural.base import MultiLayerPerceptron, Task
 
 
 class MLPRegressor(MultiLayerPerceptron, Regressor):
@@ -85,24 +88,26 @@ class MLPRegressor(MultiLayerPerceptron, Regressor):
         self._keep(locals())
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Run one epoch over these rows. The scaling follows all the rows so far."""
+        """Run one epoch over these rows."""
         return self._train(X, y, sample_weight, partial=True)
 
-    def _task(self, rows: Rows) -> tuple[Rows, Loss, int, float]:
+    def _task(self, rows: Rows, settled: bool) -> Task:
         space, xp, moments = rows.space, rows.space.xp, target_moments(rows)
         self._targets: Moments = self._targets + moments if self._fitted_names else moments
+        unit, level = xp.sqrt(self._targets.variance[0, :]), self._targets.mean[0, :]
+        if settled:
+            # Only a target that had been constant gets a new unit.
+            unit, level = xp.where(self._unit > 0, self._unit, unit), self._level
+        self._unit: Array = unit
+        self._level: Array = level
         self._narrow = rows.dtype == rows.y.dtype == xp.float32
-        unit, level = self._output_scale()
         y = space.cast((rows.y - level) / xp.where(unit > 0, unit, 1.0), rows.dtype)
-        return (
-            replace(rows, y=y),
-            SquaredLoss(),
-            y.shape[1],
-            2 * float(xp.mean(unit**2)) / y.shape[1],
-        )
+        n_outputs, n_varying = y.shape[1], int(xp.count_nonzero(unit))
+        in_units = 2 * float(xp.mean(unit**2)) / n_outputs
+        return Task(replace(rows, y=y), SquaredLoss(), n_outputs, n_varying / 2, in_units)
 
     def _output_scale(self) -> tuple[Array, Array]:
-        return self._space.xp.sqrt(self._targets.variance[0, :]), self._targets.mean[0, :]
+        return self._unit, self._level
 
     def _predict(self, rows: Rows) -> Array:
         (unit, level), space = self._output_scale(), rows.space
@@ -152,7 +157,7 @@ class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
         self._keep(locals())
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Run one epoch over these rows. The scaling follows all the rows so far.
+        """Run one epoch over these rows.
 
         The first call needs every label in `classes`, unless its `y` holds them all.
         """
@@ -160,10 +165,13 @@ class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
             raise ValueError("One batch cannot balance the classes. Give class_weight as a dict.")
         return self._train(X, y, sample_weight, partial=True, classes=classes)
 
-    def _task(self, rows: Rows) -> tuple[Rows, Loss, int, float]:
+    def _task(self, rows: Rows, settled: bool) -> Task:
+        weight = None if rows.weight is None else to_host(rows.weight)
+        shares = np.bincount(to_host(rows.y), weight) / rows.total_weight
+        entropy = float(scipy.special.entr(shares).sum())
         if len(self._labels) == 2:
-            return rows, LogisticLoss(), 1, 1.0
-        return rows, SoftmaxLoss(), len(self._labels), 1.0
+            return Task(rows, LogisticLoss(), 1, entropy, 1.0)
+        return Task(rows, SoftmaxLoss(), len(self._labels), entropy, 1.0)
 
     def _strata(self, rows: Rows) -> Array:
         return to_host(rows.y)

@@ -60,7 +60,7 @@ class Network:
     def loss_and_gradient(
         self, space: Space, layers: Layers, loss: Loss, X: Array, y: Array, shares: Array
     ) -> tuple[Array, Array]:
-        """`shares @ loss` as an array, so that nothing waits for the device, and its flat gradient."""
+        """`shares @ loss` and its flat gradient, both as arrays: nothing waits for the device."""
         xp = space.xp
         *inputs, output = self.forward(space, layers, X)
         losses, delta = loss.value_and_slope(space, output, y)

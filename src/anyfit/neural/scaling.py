@@ -1,14 +1,14 @@
 """The scale on which a network sees its inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from anyfit._backend import Array, Space
 from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.moments import Moments, column_moments
 from anyfit._solvers.scales import bulk_scales
 
-# A column with extreme values is cut off at this many of its usual spreads.
-_CUTOFF = 30.0
+# Beyond this many usual spreads, a column with extreme values grows only as their logarithm.
+_KNEE = 3.0
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class InputScaling:
     kurtosis: Array
     centre: Array
     factor: Array
-    #: None if no column has extreme values.
-    limit: Array | None
+    #: Which columns have extreme values; None if none has.
+    wild: Array | None
 
     @classmethod
     def of(cls, rows: Rows, earlier: "InputScaling | None" = None) -> "InputScaling":
@@ -52,12 +52,17 @@ class InputScaling:
         if bulk.wild is None:
             return cls(moments, kurtosis, mean, factor, None)
         factor = xp.where(bulk.wild, 1 / xp.sqrt(bulk.variance), factor)
-        limit = xp.where(bulk.wild, space.full(1, _CUTOFF), xp.inf)
-        return cls(moments, kurtosis, bulk.centre, factor, limit)
+        return cls(moments, kurtosis, bulk.centre, factor, bulk.wild)
+
+    def widened(self, rows: Rows) -> "InputScaling":
+        """The same scaling, with one for any column that was constant and is so no longer."""
+        xp, moments = rows.space.xp, self.moments + column_moments(rows)
+        spread = xp.sqrt(moments.variance[0, :])
+        fresh = xp.where(spread > 0, 1 / xp.hypot(spread, moments.mean[0, :] - self.centre), 0.0)
+        return replace(self, moments=moments, factor=xp.where(self.factor > 0, self.factor, fresh))
 
     def apply(self, space: Space, X: Array, dtype: Array) -> Array:
         Z = space.standardised(X, self.centre, self.factor)
-        if self.limit is not None:
-            limit = space.cast(self.limit, Z.dtype)
-            Z = space.xp.minimum(space.xp.maximum(Z, -limit), limit)
+        if self.wild is not None:
+            Z = space.xp.where(self.wild, _KNEE * space.xp.asinh(Z / _KNEE), Z)
         return space.cast(Z, dtype)

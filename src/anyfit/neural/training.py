@@ -57,9 +57,8 @@ class Trainer:
         self.step = space.replayable(self._step)
 
     def progress(self) -> Progress:
-        return Progress(
-            *map(self.space.copy, (self.params, self.first, self.second)), self.n_updates
-        )
+        params, first, second = map(self.space.copy, (self.params, self.first, self.second))
+        return Progress(params, first, second, self.n_updates)
 
     def _step(self, X: Array, y: Array, shares: Array, rate: Array) -> None:
         space, optimiser, params = self.space, self.optimiser, self.params

@@ -46,6 +46,8 @@ class DualSolution:
     intercept: float
     n_steps: int
     converged: bool
+    #: The range of the fitted values.
+    reach: float
 
 
 def solve_dual(
@@ -92,9 +94,9 @@ def solve_dual(
     free = rise == fall
     intercept = rise[free].mean() if free.any() else (top + bottom) / 2
     support = beta != 0
-    return DualSolution(
-        problem.rows[support], beta[support], float(intercept), n_steps, bool(top - bottom <= tol)
-    )
+    converged, reach = bool(top - bottom <= tol), float(np.ptp(problem.target - residual))
+    rows = problem.rows[support]
+    return DualSolution(rows, beta[support], float(intercept), n_steps, converged, reach)
 
 
 def _next_working_set(last: Array, rise: Array, fall: Array) -> Array:

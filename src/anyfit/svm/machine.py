@@ -17,10 +17,10 @@ from anyfit._backend.threads import limited_to
 from anyfit._base import Model, rules
 from anyfit._inputs.rows import Block, Rows, require_in_range
 from anyfit._solvers.moments import column_moments
-from anyfit.kernels import RBF, Kernel, Polynomial
+from anyfit.kernels import RBF, Kernel, Linear, Polynomial
 from anyfit.svm.cache import KernelRows
 from anyfit.svm.dual import DualSolution, Problem, solve_dual
-from anyfit.svm.special_kernels import CentredLinear, FromFunction, Precomputed
+from anyfit.svm.special_kernels import FromFunction, Precomputed
 
 # With fewer rows than this, float32 saves no time worth having.
 _FEW_ROWS = 2048
@@ -32,7 +32,10 @@ class KernelMachine(Model):
     _rules: ClassVar = {
         "C": rules.POSITIVE,
         "kernel": rules.one_of("rbf", "linear", "poly", "precomputed")
-        | rules.Rule("a kernel from anyfit.kernels, or a function", callable),
+        | rules.Rule(
+            "a kernel from anyfit.kernels, or a function",
+            lambda k: callable(k) and not isinstance(k, type),
+        ),
         "degree": rules.integer(1),
         "gamma": rules.one_of("scale", "auto") | rules.POSITIVE,
         "coef0": rules.FINITE,
@@ -73,10 +76,13 @@ class KernelMachine(Model):
         )
 
     def _choose_kernel(self, rows: Rows) -> None:
-        counted = rows if rows.weight is None else rows.take(rows.space.xp.nonzero(rows.weight)[0])
-        moments = column_moments(counted)
+        moments = column_moments(rows.weighty())
         self._centre = moments.mean[0, :]
         if not isinstance(self.kernel, str):
+            if (self.gamma, self.degree, self.coef0) != ("scale", 3, 0):
+                raise ValueError(
+                    "gamma, degree and coef0 are for named kernels. Set the kernel's own."
+                )
             self._kernel = self.kernel
         elif self.kernel == "precomputed":
             if rows.n_rows != rows.n_columns:
@@ -85,7 +91,8 @@ class KernelMachine(Model):
                 )
             self._kernel = None
         elif self.kernel == "linear":
-            self._kernel = CentredLinear()
+            # The coefficients sum to zero, so a shift changes only the intercept, and saves digits.
+            self._kernel = Linear(origin=self._centre)
         else:
             spread = float(rows.space.xp.sum(moments.variance)) or 1.0
             gamma = {"scale": 1 / spread, "auto": 1 / rows.n_columns}.get(self.gamma, self.gamma)
@@ -128,7 +135,7 @@ class KernelMachine(Model):
     def _solve(
         self, kernel: Kernel, prepared: Array, problems: Sequence[Problem], tol: float
     ) -> list[DualSolution]:
-        """Problems go side by side; a lone one shares its kernel rows among the cores."""
+        """Problems go side by side. A lone one shares its kernel rows among the cores."""
         space = self._space
         n_bytes = 0.75 * space.tile_bytes() if self.cache_size is None else self.cache_size * 2**20
         n_bytes /= min(len(problems), space.n_workers())
@@ -178,11 +185,12 @@ class KernelMachine(Model):
         """`intercept_`, and `coef_` where the kernel is linear, for the rows as they were given."""
         space, xp = self._space, self._space.xp
         self.intercept_ = space.copy(intercepts)
-        if isinstance(self._kernel, CentredLinear):
+        if isinstance(self._kernel, Linear):
             dual, support = space.wide(self._coefficients), space.wide(self._prepared)
             spans = (slice(*edge) for edge in itertools.pairwise(self._edges))
             self.coef_ = by_machine(xp.concat([dual[:, span] @ support[span, :] for span in spans]))
-            self.intercept_ = intercepts - self.coef_ @ self._centre
+            if self._kernel.origin is not None:
+                self.intercept_ -= self.coef_ @ space.put(np.array(self._kernel.origin))
 
     def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
         n_sums = self._coefficients.shape[0] * (len(self._edges) - 1)

@@ -4,15 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from anyfit._backend import Array, Space
-from anyfit.kernels import Kernel, Linear
-
-
-@dataclass(frozen=True)
-class CentredLinear(Linear):
-    """The coefficients sum to zero, so a shift changes only the intercept, and saves digits."""
-
-    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
-        return X - centre
+from anyfit.kernels import Kernel
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,7 @@ class SVC(KernelMachine, Classifier):
         self._set_intercepts(self._intercepts, self._by_machine)
         with self._threads():
             self._sigmoids = (
-                self._calibrate(kernel, prepared, problems) if self.probability else None
+                self._calibrate(rows, kernel, prepared, problems) if self.probability else None
             )
 
     def _laid_out(
@@ -153,7 +153,9 @@ class SVC(KernelMachine, Classifier):
             dual[row, column_of[solution.rows]] = solution.beta
         return dual
 
-    def _calibrate(self, kernel: Kernel, prepared: Array, problems: list[Problem]) -> Array:
+    def _calibrate(
+        self, rows: Rows, kernel: Kernel, prepared: Array, problems: list[Problem]
+    ) -> Array:
         space, rng = self._space, generator(self.random_state)
         folds = [stratified_folds(problem.target, rng) for problem in problems]
         parts = [p.take(~held) for p, own in zip(problems, folds, strict=True) for held in own]
@@ -168,7 +170,7 @@ class SVC(KernelMachine, Classifier):
                     space, kernel, prepared, next(solved), problem.rows[judged]
                 )
             sigmoids.append(
-                fit_sigmoid(values, problem.target > 0, (problem.high - problem.low) / self.C)
+                fit_sigmoid(values, problem.target > 0, rows.host_sample_weight()[problem.rows])
             )
         return space.put(np.array(sigmoids))
 

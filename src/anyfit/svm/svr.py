@@ -1,8 +1,10 @@
 """Support vector regression."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from anyfit._backend import Array, to_host
 from anyfit._base import Regressor
@@ -66,6 +68,15 @@ class SVR(KernelMachine, Regressor):
         kernel, prepared = self._prepare(rows, tol)
         problem = Problem(counted, y - level, -costs, costs, float(self.epsilon))
         (solution,) = self._solve(kernel, prepared, [problem], tol)
+        # The defaults suit a target whose spread is near one.
+        too_wide = self.epsilon == 0.1 and 0 < spread < self.epsilon
+        if too_wide or (self.C == 1 < spread / 10 and solution.reach < spread / 2):
+            warnings.warn(
+                f"SVR fits little: the default C and epsilon do not suit a target whose standard "
+                f"deviation is {spread:.3g}. Try C={spread:.2g} and epsilon={spread / 10:.2g}.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         dual, edges = solution.beta[None, :], np.array([0, len(solution.rows)])
         self._keep_support(rows, prepared, solution.rows, dual, edges)
         self._level = float(level + solution.intercept)

@@ -84,6 +84,15 @@ class TreeModel(Model):
     def _describe_columns(self, rows: Rows, missing_ranks: Array) -> None:
         self._narrow_columns = rows.dtype == np.float32
         self._has_missing = missing_ranks > 0
+        self._shown_names: tuple[str, ...] | None = None
+
+    def _show_columns_as(self, names: Any) -> None:
+        """Name the columns in print alone: queries are still matched by position."""
+        self._shown_names = tuple(names)
+
+    def _check_loaded(self) -> None:
+        if self._fitted_names:
+            self._trees.require_sound(self.n_features_in_)
 
     def _features_a_split(self, n_columns: int) -> int:
         wanted = self.max_features

@@ -1,5 +1,6 @@
 """Single decision trees."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -70,10 +71,15 @@ class _DecisionTree(TreeModel):
         max_depth : int, optional
             Print only this many levels of splits.
         """
-        tree = self.tree_
         (rules.NONE | rules.integer(0)).check("max_depth", max_depth)
+        return tree_text(self.tree_, self._conditions(feature_names), self._verdict, max_depth)
+
+    def _conditions(self, feature_names: Any) -> Callable[[int], tuple[str, str]]:
+        """A function that words the two branches of a node."""
+        tree = self.tree_
         if feature_names is None:
-            feature_names = self._columns or [f"x{j}" for j in range(self.n_features_in_)]
+            numbered = [f"x{j}" for j in range(self.n_features_in_)]
+            feature_names = self._shown_names or self._columns or numbered
         names = [str(name) for name in feature_names]
         if len(names) != self.n_features_in_:
             raise ValueError(
@@ -88,7 +94,7 @@ class _DecisionTree(TreeModel):
                 return f"{left} or missing", right
             return left, f"{right} or missing"
 
-        return tree_text(tree, conditions, self._verdict, max_depth)
+        return conditions
 
 
 class DecisionTreeClassifier(_DecisionTree, TreeClassifier):

@@ -81,7 +81,9 @@ class _Forest(TreeModel):
             self._trees = Trees.joined(grown, self.n_estimators)
         self._describe_columns(rows, table.ranks.missing)
         if self.oob_score:
-            self._score_left_out(rows, weight, left_out_sums, left_out_counts)
+            self._score_left_out(
+                rows, rows.host_sample_weight() * (weight > 0), left_out_sums, left_out_counts
+            )
 
     def _n_draws(self, n_rows: int) -> int:
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):

@@ -66,6 +66,27 @@ class Trees:
         filled = {name: part[: starts[-1, int(name == "values")]] for name, part in parts.items()}
         return cls(starts=starts, target_unit=tree.target_unit, **{"residue": None, **filled})
 
+    def require_sound(self, n_columns: int) -> None:
+        """The compiled walk trusts every index, so those from a file are checked."""
+        sizes, n_nodes = np.diff(self.starts, axis=0), len(self.links)
+        lengths = {len(part) for name in _BY_NODE if (part := getattr(self, name)) is not None}
+        shapes = self.starts.shape[1:], self.links.shape[1:], self.threshold.ndim, self.values.ndim
+        sound = lengths == {n_nodes} and shapes == ((2,), (2,), 1, 2) and not self.starts[0].any()
+        if (
+            sound := sound
+            and sizes.min() >= 0 < sizes[:, 0].min()
+            and self.starts[-1].tolist() == [n_nodes, len(self.values)]
+        ):
+            tree = np.repeat(np.arange(len(self)), sizes[:, 0])
+            node, child = np.arange(n_nodes) - self.starts[tree, 0], self.links[:, 1] >> 1
+            leaf = (self.links[:, 1] == 2 * node) & (self.threshold == np.inf)
+            stored = (-self.values.shape[1] <= self.value_of) & (self.value_of < sizes[tree, 1])
+            inside = (node < child) & (child + 1 < sizes[tree, 0])
+            columns = (self.links[:, 0] >= 0) & (self.links[:, 0] < n_columns)
+            sound = bool((columns & np.where(leaf, stored, inside)).all())
+        if not sound:
+            raise ValueError("its trees point outside themselves")
+
     @cached_property
     def cache(self) -> dict[Any, Any]:
         """What has been derived from the arrays. It is neither pickled nor saved."""

@@ -1,0 +1,106 @@
+"""What one column of a frame holds, whichever way its library has stored it."""
+
+import datetime
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from anyfit._backend import Array
+from anyfit._inputs.tables import column_values
+
+NUMBER, DATE, DURATION, CATEGORY, EMPTY = "numbers", "dates", "durations", "categories", "nothing"
+_MICROSECONDS_A_DAY = 86_400e6
+# "007" is a code, not a number.
+_NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?")
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: str
+    #: Floats, with times in days and NaN for missing; or positions in `names`, with -1 for missing.
+    values: Array
+    names: tuple[str, ...] = ()
+
+
+def read_column(
+    series: Any, subject: str, markers: Collection[str], as_category: bool = False
+) -> Column:
+    """`markers` are the texts that mean a missing value."""
+    dtype = series.dtype
+    if series.null_count() == len(series):
+        return Column(EMPTY, np.full(len(series), np.nan))
+    if not as_category:
+        if dtype.is_numeric() or isinstance(dtype, nw.Boolean):
+            return Column(NUMBER, column_values(series, subject).astype(np.float64))
+        if isinstance(dtype, nw.Date | nw.Datetime):
+            stamps = series.dt.timestamp("us")
+            return Column(DATE, column_values(stamps, subject) / _MICROSECONDS_A_DAY)
+    if dtype.is_nested() or isinstance(dtype, nw.Binary):
+        raise TypeError(f"{subject} holds {dtype}, which is no number, date or category. Drop it.")
+    known = ~np.asarray(series.is_null().to_numpy(), bool)
+    cells, codes = series.drop_nulls().to_list(), np.full(len(series), -1)
+    try:
+        position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    except TypeError as error:
+        raise TypeError(
+            f"{subject} holds values that are no number, date or category. Drop it."
+        ) from error
+    codes[known] = np.fromiter(map(position.__getitem__, cells), np.int64, len(cells))
+    found = [None if _is_missing(cell, markers) else cell for cell in position]
+    if all(cell is None for cell in found):
+        return Column(EMPTY, np.full(len(series), np.nan))
+    if not (as_category or isinstance(dtype, nw.Categorical | nw.Enum)):
+        measured = [None if cell is None else _measured(cell) for cell in found]
+        kinds = {pair[0] for pair in measured if pair is not None}
+        if len(kinds) == 1 and CATEGORY not in kinds:
+            numbers = [np.nan if pair is None else pair[1] for pair in measured]
+            return Column(kinds.pop(), np.array([*numbers, np.nan])[codes])
+    spelled = [None if cell is None else _spelled(cell, subject) for cell in found]
+    names = sorted({name for name in spelled if name is not None})
+    place: dict[str | None, int] = {None: -1, **{name: code for code, name in enumerate(names)}}
+    return Column(CATEGORY, np.array([*(place[name] for name in spelled), -1])[codes], tuple(names))
+
+
+def _is_missing(cell: Any, markers: Collection[str]) -> bool:
+    return cell.strip() in markers if isinstance(cell, str) else cell != cell
+
+
+def _measured(cell: Any) -> tuple[str, float]:
+    """The kind and the value of a Python object, or of the text that spells one."""
+    if isinstance(cell, str):
+        text = cell.strip()
+        if _NUMBER.fullmatch(text):
+            return NUMBER, float(text)
+        if text.lower() in ("true", "false"):
+            return NUMBER, float(text.lower() == "true")
+        try:
+            cell = datetime.datetime.fromisoformat(text) if _DATE.fullmatch(text) else cell
+        except ValueError:
+            return CATEGORY, np.nan
+    if isinstance(cell, datetime.timedelta):
+        return DURATION, cell.total_seconds() / 86_400
+    if isinstance(cell, datetime.datetime):
+        stamp = cell if cell.tzinfo else cell.replace(tzinfo=datetime.UTC)
+        return DATE, stamp.timestamp() / 86_400
+    if isinstance(cell, datetime.date):
+        return DATE, (cell - datetime.date(1970, 1, 1)).days
+    if isinstance(cell, Number | np.bool_) and not isinstance(cell, complex):
+        return NUMBER, float(cell)  # type: ignore[arg-type]
+    return CATEGORY, np.nan
+
+
+def _spelled(cell: Any, subject: str) -> str:
+    """A category's name. A whole number has one name, though a missing value made it a float."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    if _measured(cell)[0] == CATEGORY:
+        raise TypeError(f"{subject} holds {cell!r:.40}, which is no number, date or category.")
+    return str(cell)

@@ -1,0 +1,34 @@
+"""One factorisation of a least-squares state that serves every ridge penalty."""
+
+from dataclasses import dataclass
+
+from anyfit._backend import Array, Space
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """w(alpha) = directions @ (pulls / (squares + alpha)), where X'X = V diag(squares) V'."""
+
+    directions: Array
+    squares: Array
+    #: V'X'y, with a column for each target.
+    pulls: Array
+
+    @classmethod
+    def of(cls, space: Space, A: Array, B: Array, least_alpha: float) -> "Spectrum":
+        xp, (height, width) = space.xp, A.shape
+        if height == 0:
+            return cls(
+                space.full((width, 1), 0.0), space.full(1, 1.0), space.full((1, B.shape[1]), 0.0)
+            )
+        squares, vectors = xp.linalg.eigh(A.T @ A if height >= width else A @ A.T)
+        smallest, largest = float(squares[0]), float(squares[-1])
+        if height >= width and smallest + least_alpha > 1e-7 * largest:
+            return cls(vectors, xp.maximum(squares, 0.0), (A @ vectors).T @ B)
+        if height < width and smallest > 1e-7 * largest:
+            roots = xp.sqrt(squares)
+            return cls(A.T @ (vectors / roots), squares, (vectors * roots).T @ B)
+        # Squaring has lost the small directions. With the largest columns first, the SVD keeps them.
+        order = xp.argsort(-space.row_squares(A.T))
+        U, values, Vt = xp.linalg.svd(xp.take(A, order, axis=1), full_matrices=False)
+        return cls(space.take_rows(Vt.T, xp.argsort(order)), values**2, (U * values).T @ B)

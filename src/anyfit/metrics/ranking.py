@@ -1,0 +1,162 @@
+"""Scores of probabilities and of other values that rank the classes. They stay on their device."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anyfit._backend import Array, Space
+from anyfit._inputs.arrays import home_of, require_option
+from anyfit._inputs.labels import Labels, distinct, read_labels
+from anyfit._inputs.targets import read_targets, read_weights, require_rows
+
+
+def top_k_accuracy_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    k: int = 2,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+) -> float:
+    """The weighted share of rows whose class is among the k with the highest scores.
+
+    Parameters
+    ----------
+    y_score : array of shape (n_samples, n_classes)
+        For two classes, the second's probability or decision will do.
+    labels : array-like, optional
+        The classes of the columns, where `y_true` lacks some. Of tied ones the later ranks higher.
+
+    Examples
+    --------
+    >>> top_k_accuracy_score([0, 2], [[0.3, 0.6, 0.1], [0.3, 0.6, 0.1]], labels=[0, 1, 2])
+    0.5
+    """
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise ValueError(f"k must be an integer of at least 1, not {k!r}.")
+    with _scored(y_true, y_score, sample_weight, labels) as (space, codes, scores, weight):
+        xp = space.xp
+        if scores.shape[1] == 1:
+            cut = 0.5 if bool(xp.all((scores >= 0) & (scores <= 1))) else 0.0
+            right = (k > 1) | ((scores[:, 0] > cut) == (codes == 1))
+        else:
+            own = xp.take_along_axis(scores, codes[:, None], axis=1)
+            later = space.arange(scores.shape[1]) > codes[:, None]
+            right = xp.count_nonzero((scores > own) | ((scores == own) & later), axis=1) < int(k)
+        return float(weight @ space.wide(right) / (xp.sum(weight) if normalize else 1.0))
+
+
+def log_loss(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+) -> float:
+    """The weighted mean of -log(the probability given to the true class).
+
+    A probability counts as at least its dtype's epsilon. See `top_k_accuracy_score` for the shapes.
+
+    Examples
+    --------
+    >>> round(log_loss(["no", "yes"], [0.5, 0.5]), 4)
+    0.6931
+    """
+    with _scored(y_true, y_pred, sample_weight, labels) as (space, codes, chances, weight):
+        xp, least = space.xp, float(space.xp.finfo(chances.dtype).eps)
+        if chances.shape[1] == 1:
+            chances = xp.concat([1 - chances, chances], axis=1)
+        if float(xp.min(chances)) < 0 or float(xp.max(xp.abs(xp.sum(chances, axis=1) - 1))) > 0.02:
+            raise ValueError("y_pred must hold probabilities that sum to 1 in each row.")
+        own = space.wide(xp.take_along_axis(chances, codes[:, None], axis=1)[:, 0])
+        return float(
+            weight @ -xp.log(xp.maximum(own, least)) / (xp.sum(weight) if normalize else 1.0)
+        )
+
+
+def roc_auc_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    sample_weight: Any = None,
+    multi_class: str = "ovr",
+    labels: Any = None,
+) -> Any:
+    """The chance that a row of a class scores higher for it than a row of another, ties being half.
+
+    Parameters
+    ----------
+    y_score : array of shape (n_samples, n_classes), or (n_samples,) for the second of two
+    average : {"macro", "weighted"} or None, default="macro"
+    multi_class : {"ovr", "ovo"}, default="ovr"
+        Each class against the rest, or against each other class.
+
+    Examples
+    --------
+    >>> roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.75
+    """
+    require_option("multi_class", multi_class, ("ovr", "ovo"))
+    require_option("average", average, ("macro", "weighted", *[None] * (multi_class == "ovr")))
+    with _scored(y_true, y_score, sample_weight, labels) as (space, codes, scores, weight):
+        xp, n_classes = space.xp, max(2, scores.shape[1])
+        members = space.wide(space.arange(n_classes)[:, None] == codes) * weight
+        totals = xp.sum(members, axis=1)
+        if not bool(xp.all(totals > 0)):
+            raise ValueError("ROC AUC needs rows of every class in y_true, and of at least two.")
+        if n_classes == 2:
+            return float(_wins(space, scores[:, -1], members, 1)[0] / totals[0] / totals[1])
+        wins = xp.stack([_wins(space, scores[:, k], members, k) for k in range(n_classes)])
+        others = 1 - space.diagonal_matrix(space.full(n_classes, 1.0))
+        if multi_class == "ovo":
+            areas, shares = wins / totals / totals[:, None], others
+            shares = shares * (totals + totals[:, None]) if average == "weighted" else shares
+        else:
+            areas = xp.sum(wins * others, axis=1) / totals / (others @ totals)
+            shares = totals if average == "weighted" else xp.ones_like(totals)
+        return (
+            home_of(y_score).put(areas)
+            if average is None
+            else float(xp.sum(areas * shares) / xp.sum(shares))
+        )
+
+
+def _wins(space: Space, scores: Array, members: Array, winner: int) -> Array:
+    """For each class, the weight of pairs in which a row of `winner` outscores one of it."""
+    xp, order = space.xp, space.xp.argsort(scores)
+    ordered, own = space.take_rows(scores, order), space.take_rows(members[winner, :], order)
+    below = xp.cumulative_sum(own, include_initial=True)
+    edges = (xp.searchsorted(ordered, scores, side=side) for side in ("left", "right"))
+    return members @ (below[-1] - sum(space.take_rows(below, edge) for edge in edges) / 2)
+
+
+class _Scored(NamedTuple):
+    space: Space
+    codes: Array
+    scores: Array
+    weight: Array
+
+
+@contextmanager
+def _scored(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> Iterator[_Scored]:
+    space, truth = home_of(y_score).worker, read_labels(y_true, "y_true")
+    classes = distinct(truth)[0] if labels is None else read_labels(labels, "labels")
+    with space.active():
+        scores = read_targets(y_score, space, "The matrix of scores")
+        scores = space.xp.reshape(scores, (scores.shape[0], -1))
+        require_rows(scores, len(truth), "The matrix of scores", "y_true")
+        if len(classes) != max(2, scores.shape[1]):
+            raise ValueError(
+                f"The scores are for {max(2, scores.shape[1])} classes, and the labels have "
+                f"{len(classes)}. Pass the model's classes_ as labels."
+            )
+        codes = space.put(Labels(classes).encode(truth, "The scores have no column for them."))
+        weight = read_weights(sample_weight, len(truth), space)
+        yield _Scored(
+            space, codes, scores, space.full(len(truth), 1.0) if weight is None else weight
+        )

@@ -1,0 +1,29 @@
+"""Models that ignore X, for others to beat."""
+
+import numpy as np
+
+from anyfit._backend import Array, to_host
+from anyfit._base import ProbabilisticClassifier, Regressor
+from anyfit._inputs.rows import Block, Rows
+from anyfit._solvers.moments import target_moments
+
+
+class CommonestClass(ProbabilisticClassifier):
+    _accepts_sparse = True
+
+    def _fit(self, rows: Rows) -> None:
+        weight = None if rows.weight is None else to_host(rows.weight)
+        self._log_counts = rows.space.put(np.log(np.bincount(to_host(rows.y), weight)))
+
+    def _scores(self, block: Block) -> Array:
+        return self._log_counts[:, None] + block.space.full(block.X.shape[0], 0.0)
+
+
+class MeanTarget(Regressor):
+    _accepts_sparse = True
+
+    def _fit(self, rows: Rows) -> None:
+        self._mean = target_moments(rows).mean
+
+    def _predict(self, rows: Rows) -> Array:
+        return self._mean + rows.space.full((rows.n_rows, 1), 0.0)
