@@ -28,7 +28,9 @@ def cuda_extra():
 def run_tests(session, folder, backends, *requirements, project="."):
     session.install("-e", project, *group("test"), *requirements)
     options = [f"--backend={name}" for name in backends]
-    workers = ["-n", "auto", "--maxprocesses", "4"] if folder == "tests" else []
+    workers = (
+        ["-n", "auto", "--dist", "loadgroup", "--maxprocesses", "4"] if folder == "tests" else []
+    )
     session.run("pytest", "-q", *workers, *options, *(session.posargs or [folder]))
 
 

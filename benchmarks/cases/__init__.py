@@ -2,6 +2,7 @@
 
 from benchmarks.cases import (  # noqa: F401
     gaussian_process,
+    large,
     latency,
     linear,
     naive_bayes,

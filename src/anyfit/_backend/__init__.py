@@ -1,7 +1,15 @@
 """Where arrays live, and the few operations that the Array API standard lacks."""
 
 from anyfit._backend.host import HOST
-from anyfit._backend.lookup import as_sparse, is_array, space_named, space_of, to_host
+from anyfit._backend.lookup import (
+    as_sparse,
+    chunks,
+    is_array,
+    is_chunked,
+    space_named,
+    space_of,
+    to_host,
+)
 from anyfit._backend.space import Array, DType, Space, dtype_name
 from anyfit._backend.sparse import Sparse
 
@@ -12,8 +20,10 @@ __all__ = [
     "Space",
     "Sparse",
     "as_sparse",
+    "chunks",
     "dtype_name",
     "is_array",
+    "is_chunked",
     "space_named",
     "space_of",
     "to_host",

@@ -59,7 +59,11 @@ class HostSpace(Space):
 
     def take_rows(self, array: Array, rows: Array) -> Array:
         # take is the faster, but first copies the whole of an array that is not contiguous.
-        return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]
+        return (
+            array.take(rows, axis=0)
+            if array.flags.c_contiguous and array.flags.aligned
+            else array[rows]
+        )
 
     def n_workers(self) -> int:
         return threads.n_workers()

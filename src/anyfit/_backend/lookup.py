@@ -18,12 +18,25 @@ def is_array(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return True
     if compat.is_dask_array(value):
-        raise TypeError("Dask arrays are not supported. Call .compute() on one that fits memory.")
+        raise TypeError(
+            "A Dask array cannot be used here without gathering it. Call .compute() on it if it "
+            "fits in memory."
+        )
     return (
         compat.is_torch_array(value)
         or compat.is_cupy_array(value)
         or type(value).__module__.startswith("array_api_strict")
     )
+
+
+def is_chunked(value: object) -> bool:
+    """Whether this is a Dask array."""
+    return type(value) is not np.ndarray and compat.is_dask_array(value)
+
+
+def chunks() -> Any:
+    """The module that works on Dask arrays, which imports Dask."""
+    return importlib.import_module("anyfit._backend.dask_chunks")
 
 
 def space_of(array: Array) -> Space:

@@ -8,11 +8,31 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from anyfit._backend import Array, DType, to_host
+from anyfit._base.lazy import by_chunk, gathered
 from anyfit._base.model import Model, require_target
+from anyfit._inputs.chunked import ChunkedRows
 from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
 from anyfit._inputs.rows import Block, Rows
-from anyfit._inputs.targets import require_rows, weigh_classes
+from anyfit._inputs.targets import class_factors, require_rows
 from anyfit.metrics import accuracy_score
+
+
+def _coded(rows: Rows, positions: Array, codes: Array, factors: Array | None) -> Rows:
+    """Rows whose labels are at `positions` among those that `codes` and `factors` are for."""
+    weight, put = rows.weight, rows.space.put
+    if factors is not None:
+        weight = put(factors[positions]) * (1.0 if weight is None else weight)
+    return replace(rows, y=put(codes[positions]), weight=weight)
+
+
+def class_totals(rows: Rows, n_classes: int) -> Array:
+    """The weight of each class, on the host."""
+
+    def of_part(part: Rows) -> Array:
+        weight = None if part.weight is None else to_host(part.weight)
+        return np.bincount(to_host(part.y), weight, n_classes)
+
+    return rows.by_part(of_part)
 
 
 class Classifier(ClassifierMixin, Model):
@@ -30,6 +50,7 @@ class Classifier(ClassifierMixin, Model):
         """Fit to the rows of X and their labels y, in the library and on the device of X."""
         return self._train(X, y, sample_weight)
 
+    @by_chunk
     def predict(self, X: Any) -> Array:
         """The predicted labels, in the kind of array that X is. A tie goes to the first class."""
         with self._query(X) as (rows, home):
@@ -39,7 +60,9 @@ class Classifier(ClassifierMixin, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions for X against y."""
-        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+        return accuracy_score(
+            gathered(y), gathered(self.predict(X)), sample_weight=gathered(sample_weight)
+        )
 
     def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
         return rows.answer(lambda block: finish(self._scores(block)), 2 * len(self._labels))
@@ -57,28 +80,53 @@ class Classifier(ClassifierMixin, Model):
         require_target(y, self)
         values = read_labels(y)
         require_rows(values, rows.n_rows, "y")
+        found, positions = distinct(values)
         weight = None if rows.weight is None else to_host(rows.weight)
-        named = options.get("classes")
-        named = None if named is None else distinct(read_labels(named, "classes"))[0]
+        codes, factors = self._learn_labels(found, np.bincount(positions, weight), rows, options)
+        return _coded(rows, positions, codes, factors)
+
+    def _with_chunked_targets(self, rows: ChunkedRows, y: Any, **options: Any) -> Rows:
+        require_target(y, self)
+
+        def tally(part: Rows) -> list[tuple[Array, Array]]:
+            found, positions = distinct(read_labels(part.y))
+            return [
+                (
+                    found,
+                    np.bincount(positions, None if part.weight is None else to_host(part.weight)),
+                )
+            ]
+
+        each_found, each_total = map(np.concatenate, zip(*rows.by_part(tally), strict=True))
+        found, positions = distinct(each_found)
+        codes, factors = self._learn_labels(
+            found, np.bincount(positions, each_total), rows, options
+        )
+        rows = rows.each_part(
+            lambda part: _coded(part, Labels(found).encode(read_labels(part.y)), codes, factors)
+        )
+        return replace(rows, weighted=rows.weighted or factors is not None)
+
+    def _learn_labels(
+        self, found: Array, totals: Array, rows: Rows, options: dict[str, Any]
+    ) -> tuple[Array, Array | None]:
+        """The code of each label that was found, and the factor on its weights, if any."""
+        class_weight, named = getattr(self, "class_weight", None), options.get("classes")
         if named is None and not self._fitted_names:
-            classes, codes = distinct(values)
-            if (class_weight := getattr(self, "class_weight", None)) is not None:
-                weight = weigh_classes(class_weight, classes, codes, weight)
-            if weight is not None:
-                # A class with no weight has no rows, so it is no class.
-                present = np.bincount(codes, weight, len(classes)) > 0
-                classes, codes = classes[present], np.maximum(np.cumsum(present) - 1, 0)[codes]
-            self._set_classes(classes, rows)
+            factors = class_factors(class_weight, found, totals)
+            # A class with no weight has no rows, so it is no class.
+            present = totals * factors > 0
+            self._set_classes(found[present], rows)
+            codes = np.maximum(np.cumsum(present) - 1, 0)
         else:
+            named = None if named is None else distinct(read_labels(named, "classes"))[0]
             if not self._fitted_names:
                 self._set_classes(named, rows)
             elif named is not None and named.tolist() != self._labels.classes.tolist():
                 raise ValueError("classes differs from the first call's. Use fit to start again.")
-            codes = self._labels.encode(values)
-            if (class_weight := getattr(self, "class_weight", None)) is not None:
-                weight = weigh_classes(class_weight, self._labels.classes, codes, weight)
-        put = rows.space.put
-        return replace(rows, y=put(codes), weight=None if weight is None else put(weight))
+            codes, classes = self._labels.encode(found), self._labels.classes
+            factors = class_factors(class_weight, classes, np.ones(len(classes)))[codes]
+        return codes, None if class_weight is None else factors
 
     def _set_classes(self, classes: Array, rows: Rows) -> None:
         require_classes(classes, rows.n_rows)
@@ -96,10 +144,12 @@ class Classifier(ClassifierMixin, Model):
 class ProbabilisticClassifier(Classifier):
     """A classifier whose scores are log probabilities, up to a constant for each row."""
 
+    @by_chunk
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, with shape (n_samples, n_classes)."""
         return self._by_class(X, self._softmax)
 
+    @by_chunk
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, which stays finite where that underflows."""
         return self._by_class(X, self._log_softmax)

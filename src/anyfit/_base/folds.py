@@ -102,9 +102,7 @@ class Split:
         n_rows = count_rows(X, "X")
 
         def part(value: Any, positions: Array) -> Any:
-            by_row = isinstance(value, list) or len(
-                value.shape if is_array(value) else np.shape(value)
-            )
+            by_row = isinstance(value, list) or getattr(value, "ndim", hasattr(value, "__array__"))
             return (
                 pick_rows(value, positions) if by_row and count_rows(value, "") == n_rows else value
             )

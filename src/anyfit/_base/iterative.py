@@ -67,9 +67,9 @@ def well_posed(objective: LinearObjective) -> tuple[LinearObjective, Array, Arra
         rows, mean = replace(rows.converted(lambda X: X - origin), rounding=rounding), mean - origin
     else:
         origin = None
-    if rows.weight is not None:
+    if (unit := rows.n_rows / rows.total_weight) != 1:
         # Weights in any unit, with a mean of one, are safe in float32.
-        rows = replace(rows, weight=rows.weight * (rows.n_rows / rows.total_weight))
+        rows = rows.each_part(lambda part: replace(part, weight=unit * part.weight))
     return replace(objective, rows=rows.settled()), mean, variance, origin
 
 

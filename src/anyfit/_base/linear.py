@@ -4,6 +4,7 @@ from typing import Any
 
 from anyfit._backend import Array, DType, Sparse
 from anyfit._base.classifier import Classifier
+from anyfit._base.lazy import by_chunk
 from anyfit._base.model import Model
 from anyfit._base.regressor import Regressor
 from anyfit._inputs.rows import Block, Rows, require_in_range
@@ -102,6 +103,7 @@ class LinearRegressor(LinearModel, Regressor):
 class LinearClassifier(LinearModel, Classifier):
     """With one output, the second class wins where z > 0."""
 
+    @by_chunk
     def decision_function(self, X: Any) -> Array:
         """The score of each class; for two classes, the second's less the first's."""
         if self.__sklearn_is_fitted__() and len(self._labels) == 2:

@@ -11,10 +11,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from anyfit._backend import HOST, Array, Space, Sparse, space_named
+from anyfit._backend import HOST, Array, Space, Sparse, chunks, is_chunked, space_named
 from anyfit._base import rules
 from anyfit._base.moving import is_numeric, moved
 from anyfit._inputs.arrays import Numbers, read_floats
+from anyfit._inputs.chunked import ChunkedRows, chunk_features
 from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.rows import Rows
 from anyfit._inputs.targets import read_weights
@@ -61,6 +62,15 @@ class Model(BaseEstimator):
         for name, value in arguments.items():
             if value is not self and name != "__class__":
                 setattr(self, name, value)
+
+    def _with_chunked_targets(self, rows: ChunkedRows, y: Any, **options: Any) -> Rows:
+        """The same for a Dask array, whose chunks hold y as the user gave it."""
+        return rows.each_part(lambda part: replace(part, y=None))
+
+    @property
+    def _fits_in_parts(self) -> bool:
+        """Whether `_fit` needs only statistics that merge, and so takes data larger than memory."""
+        return False
 
     @property
     def _space(self) -> Space:
@@ -117,20 +127,42 @@ class Model(BaseEstimator):
     ) -> tuple[Self, Rows]:
         """A twin to fit, and its checked rows."""
         self._check_parameters()
-        features = self._read(X, fitted=resume)
+        if chunked := is_chunked(X):
+            self._require_fit_in_parts()
+        features = self._read(chunk_features(X).values if chunked else X, fitted=resume)
         draft = self._twin(without=() if resume else self._fitted_names)
         if not resume:
             draft._describe(features)
         space = draft._space
         with space.active():
-            rows = as_rows(features, space, self._reads_exactly)
-            weight = read_weights(sample_weight, rows.n_rows, space)
-            rows = draft._with_targets(
-                replace(rows, weight=weight, sample_weight=weight), y, **options
-            )
+            if chunked:
+                rows = draft._with_chunked_targets(
+                    ChunkedRows.of(X, y, sample_weight), y, **options
+                )
+            else:
+                rows = as_rows(features, space, self._reads_exactly)
+                weight = read_weights(sample_weight, rows.n_rows, space)
+                rows = replace(rows, weight=weight, sample_weight=weight)
+                rows = draft._with_targets(rows, y, **options)
+            rows = rows if self._fits_in_parts else replace(rows, resident=True)
             rows = rows if self._keeps_weightless_rows else rows.weighty()
             rows.require_finite()
         return draft, rows
+
+    def _require_fit_in_parts(self) -> None:
+        if not self._fits_in_parts:
+            raise TypeError(
+                f"{type(self).__name__} cannot be fitted on a Dask array with these settings. "
+                "LinearRegression, Ridge, LogisticRegression, SoftmaxRegression, LinearSVC, "
+                "LinearSVM (with no learning_rate), the naive Bayes models, the neighbour models "
+                "(with a named metric) and StandardScaler can. Or call X.compute() if X fits in memory."
+            )
+
+    def _delayed_answers(
+        self, answer: Callable[[Any, Any], Any], blocks: list[Any], *_: Any, **__: Any
+    ) -> list[Any]:
+        """`answer(model, chunk)` for each delayed chunk, by the model as it is now."""
+        return chunks().mapped(functools.partial(answer, self._twin()), blocks)
 
     def _carried(self, key: str, make: Callable[[], Any]) -> Any:
         """`make()`, or what it gave an earlier model of the same sweep."""

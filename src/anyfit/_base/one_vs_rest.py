@@ -8,9 +8,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from anyfit._backend import HOST, Array, space_of
+from anyfit._backend import HOST, Array, is_chunked, space_of
 from anyfit._base import rules
 from anyfit._base.classifier import Classifier
+from anyfit._base.lazy import by_chunk
 from anyfit._base.model import described_by, require_target
 from anyfit._inputs.arrays import home_of
 from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
@@ -62,6 +63,8 @@ class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
         """Fit the copies."""
         self._check_parameters()
         require_target(y, self)
+        if is_chunked(X):
+            self._require_fit_in_parts()
         classes, codes = distinct(read_labels(y))
         weight = read_weights(sample_weight, len(codes), HOST)
         present = np.flatnonzero(np.bincount(codes, weight))
@@ -85,6 +88,7 @@ class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
         with space.active():
             return space.xp.stack([a if a.ndim == 1 else a[:, 1] for a in answers], axis=1)
 
+    @by_chunk
     def predict(self, X: Any) -> Array:
         """The class whose copy is the surest, in the kind of array that X is."""
         by_margin = hasattr(self, "decision_function")
@@ -98,12 +102,14 @@ class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
             return self._labels.decode(codes, home)
 
     @_wrapped_has("decision_function")
+    @by_chunk
     def decision_function(self, X: Any) -> Array:
         """Each copy's decision; a vector for two classes."""
         scores = self._columns_of(X, "decision_function")
         return scores[:, 0] if len(self._labels) == 2 else scores
 
     @_wrapped_has("predict_proba")
+    @by_chunk
     def predict_proba(self, X: Any) -> Array:
         """The copies' probabilities, scaled to sum to one. All are equal where all are zero."""
         chances = self._columns_of(X, "predict_proba")

@@ -4,12 +4,16 @@ import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
-from anyfit._backend import Array
+from anyfit._backend import Array, is_chunked
+from anyfit._base.lazy import by_chunk, gathered
 from anyfit._base.model import Model, require_target
+from anyfit._inputs.chunked import ChunkedRows
 from anyfit._inputs.rows import Rows
+from anyfit._inputs.slicing import pick_rows
 from anyfit._inputs.targets import read_targets, require_rows
 from anyfit.metrics import r2_score
 
@@ -29,6 +33,7 @@ class Regressor(RegressorMixin, Model):
         """Fit to the rows of X and their targets y, in the library and on the device of X."""
         return self._train(X, y, sample_weight)
 
+    @by_chunk
     def predict(self, X: Any) -> Array:
         """The predicted targets, in the kind of array that X is."""
         with self._query(X) as (rows, home):
@@ -37,7 +42,9 @@ class Regressor(RegressorMixin, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R2 of the predictions for X against y."""
-        return r2_score(y, self.predict(X), sample_weight=sample_weight)
+        return r2_score(
+            gathered(y), gathered(self.predict(X)), sample_weight=gathered(sample_weight)
+        )
 
     def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
         require_target(y, self)
@@ -53,6 +60,21 @@ class Regressor(RegressorMixin, Model):
                 f"A row of y has shape {shape}, but the model was fitted on {earlier}."
             )
         return replace(rows, y=rows.space.xp.reshape(targets, (rows.n_rows, -1)))
+
+    def _with_chunked_targets(self, rows: ChunkedRows, y: Any, **options: Any) -> Rows:
+        require_target(y, self)
+        one_row = (
+            np.zeros((1, *y.shape[1:]), y.dtype) if is_chunked(y) else pick_rows(y, np.arange(1))
+        )
+        template = self._with_targets(
+            Rows(rows.space, rows.X, rows.dtype, rows.n_columns), one_row
+        ).y
+
+        def read(part: Rows) -> Rows:
+            targets = read_targets(part.y, part.space)
+            return replace(part, y=part.space.xp.reshape(targets, (part.n_rows, -1)))
+
+        return replace(rows.each_part(read), y=template)
 
     def _require_one_target(self, n_targets: int) -> None:
         if n_targets > 1:

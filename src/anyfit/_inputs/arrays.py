@@ -88,7 +88,7 @@ def _host_numbers(data: Any, argument: str) -> Array:
     if array.dtype.kind in "mM":
         raise TypeError(f"{argument} holds dates or durations. Convert them to numbers first.")
     if array.dtype.kind in "biufc" or array.dtype.name == "bfloat16":
-        return array.astype(np.float64) if array.dtype == np.longdouble else array
+        return array
     if array.ndim == 0:
         raise TypeError(f"{argument} must be an array, a frame or a list, not {data!r:.60}.")
     # Read again as objects: one text in a list has turned every number into text.

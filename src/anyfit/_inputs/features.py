@@ -1,7 +1,10 @@
 """The matrix X of a fit or a query."""
 
+import mmap
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from anyfit._backend import Space, Sparse
 from anyfit._inputs.arrays import Numbers, read_numbers
@@ -29,6 +32,12 @@ def read_features(X: Any, fitted_columns: tuple[Any, ...] | None = None) -> Numb
     return features
 
 
+def _is_mapped(X: Any) -> bool:
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)
+
+
 def as_rows(features: Numbers, space: Space, exactly: bool = False) -> Rows:
     """The features in the space that will compute on them.
 
@@ -37,7 +46,15 @@ def as_rows(features: Numbers, space: Space, exactly: bool = False) -> Rows:
     X = features.values
     X = X.widened_in(space) if isinstance(X, Sparse) else space.put(X)
     dtype = features.dtype_in(space)
-    rows = Rows(space, X, dtype, X.shape[1], rounding=features.rounding, columns=features.columns)
+    rows = Rows(
+        space,
+        X,
+        dtype,
+        X.shape[1],
+        rounding=features.rounding,
+        columns=features.columns,
+        resident=not _is_mapped(X),
+    )
     if not exactly:
         return rows
     frame = features.frame

@@ -55,6 +55,28 @@ class Block(NamedTuple):
         )
 
 
+class _Picked:
+    """Some rows of a memory map, read only when they are asked for."""
+
+    def __init__(self, source: Array, positions: Array) -> None:
+        self.source, self.positions = source, positions
+        self.shape, self.dtype = (len(positions), source.shape[1]), source.dtype
+
+    def __getitem__(self, key: tuple[slice, slice]) -> Array:
+        return self.source[self.positions[key[0]], key[1]]
+
+    def take_rows(self, rows: Array) -> Array:
+        return self.source[self.positions[rows]]
+
+
+def spread_positions(n_rows: int, size: int) -> Array:
+    """At most `size` positions, spread over the rows at no fixed period."""
+    if n_rows <= size:
+        return np.arange(n_rows)
+    golden_steps = np.arange(size) * ((5**0.5 - 1) / 2) % 1
+    return ((np.arange(size) + golden_steps) * (n_rows / max(size, 1))).astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Rows:
     space: Space
@@ -80,6 +102,12 @@ class Rows:
     #: What float64 rounds off huge integers, for a model that compares values exactly.
     residue: Array = None
     nan_allowed: bool = False
+    #: Whether X is in memory, so that a copy of it may be made.
+    resident: bool = True
+    #: The rows of X that `weighty` has kept; None for all.
+    kept: Array = None
+    #: Where these rows start, if they are one part of more.
+    first_row: int = 0
 
     @property
     def n_rows(self) -> int:
@@ -108,10 +136,15 @@ class Rows:
         return replace(self.dense(), convert=convert, n_columns=n_columns or self.n_columns)
 
     def take(self, rows: Array) -> "Rows":
-        X, take = self.X, self.space.take_rows
+        X = self.X
+        X = X.take_rows(rows) if isinstance(X, Sparse | _Picked) else self.space.take_rows(X, rows)
+        return replace(self._take_beside(rows), X=X, resident=True)
+
+    def _take_beside(self, rows: Array) -> "Rows":
+        """Take the rows of everything but X."""
+        take = self.space.take_rows
         return replace(
             self,
-            X=X.take_rows(rows) if isinstance(X, Sparse) else take(X, rows),
             y=None if self.y is None else take(self.y, rows),
             weight=None if self.weight is None else take(self.weight, rows),
             sample_weight=None if self.sample_weight is None else take(self.sample_weight, rows),
@@ -125,21 +158,41 @@ class Rows:
             return self
         if float(xp.max(self.weight)) == 0:
             raise ValueError("Every weight in a fold is zero. Drop those rows first.")
-        return self.take(xp.nonzero(self.weight)[0])
+        kept = xp.nonzero(self.weight)[0]
+        if self.resident:
+            return replace(self.take(kept), kept=kept)
+        return replace(self._take_beside(kept), X=_Picked(self.X, kept))
 
     def sample(self, size: int) -> "Rows":
         """At most `size` rows, spread over the data at no fixed period."""
         if self.n_rows <= size:
             return self
-        golden_steps = np.arange(size) * ((5**0.5 - 1) / 2) % 1
-        positions = (np.arange(size) + golden_steps) * (self.n_rows / size)
-        return self.take(self.space.put(positions.astype(np.int64)))
+        return self.take(self.space.put(spread_positions(self.n_rows, size)))
 
     def settled(self) -> "Rows":
         """The same rows with any conversion done once, for a solver that makes many passes."""
-        if isinstance(self.X, Sparse) or (self.convert is None and self.X.dtype == self.dtype):
+        unchanged = self.convert is None and self.X.dtype == self.dtype
+        if unchanged or isinstance(self.X, Sparse) or not self.resident:
             return self
         return replace(self, X=self.map(lambda block: block.X), convert=None)
+
+    # Parts: all the rows here, and each chunk of a Dask array
+
+    def by_part(
+        self,
+        statistic: Callable[["Rows"], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """Merge a statistic that needs more than a block at once, such as a sample."""
+        return statistic(self)
+
+    def each_part(self, change: Callable[["Rows"], "Rows"]) -> "Rows":
+        """The rows after a cheap change of their y or their weights."""
+        return change(self)
+
+    def rewritten(self, function: Callable[[Block], Array]) -> "Rows":
+        """The rows with a function of each block as their y."""
+        return replace(self, y=self.map(function))
 
     # Blocks
 

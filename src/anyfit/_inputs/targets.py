@@ -47,20 +47,17 @@ def read_weights(sample_weight: Any, n_rows: int, space: Space) -> Array | None:
     return xp.reshape(weight, (n_rows,))
 
 
-def weigh_classes(
-    class_weight: Mapping[Any, float] | str, classes: Array, codes: Array, weight: Array | None
+def class_factors(
+    class_weight: Mapping[Any, float] | str | None, classes: Array, totals: Array
 ) -> Array:
-    """The rows' weights times their classes', on the host."""
+    """What each class's weights are multiplied by, given their totals."""
     if isinstance(class_weight, str):
-        totals = np.bincount(codes, weight, len(classes))
-        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-    else:
-        labels = classes.tolist()
-        unknown = [label for label in class_weight if label not in labels]
-        # A fold may lack a class, so a spare key is a fault only where a class has none.
-        if unknown and any(label not in class_weight for label in labels):
-            raise ValueError(
-                f"class_weight names {unknown}, which y lacks. Its classes are {labels[:20]}."
-            )
-        factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
-    return factors[codes] if weight is None else factors[codes] * weight
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    labels, table = classes.tolist(), class_weight or {}
+    unknown = [label for label in table if label not in labels]
+    # A fold may lack a class, so a spare key is a fault only where a class has none.
+    if unknown and any(label not in table for label in labels):
+        raise ValueError(
+            f"class_weight names {unknown}, which y lacks. Its classes are {labels[:20]}."
+        )
+    return np.array([table.get(label, 1.0) for label in labels], dtype=np.float64)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,24 @@ from anyfit._solvers.summary import summarise
 _OVERALL_SHARE = 0.02
 
 
+# The total curvature of some rows, their Gram matrix over that, and whether it was sampled.
+_Sums = tuple[float, Array, bool]
+
+
+def _merge_sums(first: list[_Sums], second: list[_Sums]) -> list[_Sums]:
+    merged = []
+    for (a, A, sampled), (b, B, also) in zip(first, second, strict=True):
+        share = b / (a + b) if b else 0.0
+        merged.append((a + b, (1 - share) * A + share * B, sampled or also))
+    return merged
+
+
+def mean_curvature(objective: LinearObjective, params: Array) -> float:
+    xp, rows = objective.space.xp, objective.rows
+    total = rows.by_part(lambda part: float(xp.sum(objective.curvatures(part, params, False))))
+    return max(total / rows.total_weight or 1.0, 1e-30)
+
+
 class GramCurvature:
     """The work is done as cheaply as the columns allow, and moves up for good when it must:
     standardised in float32, standardised in float64, or whitened by a rank-revealing factor.
@@ -31,7 +50,7 @@ class GramCurvature:
         self.objective, self.centre = objective, scales.centre
         self.n_samples, self.phase = n_samples, phase
         space, xp = objective.space, objective.space.xp
-        rows = replace(objective.rows.dense(), y=None)
+        rows = objective.rows.dense()
         self.rows = rows if scales.wild is None else rows.wide()
         # A constant column gets the unit zero, and so its coefficient never moves.
         units = xp.where(scales.variance > 0, 1 / xp.sqrt(scales.variance + objective.penalty), 0.0)
@@ -43,44 +62,72 @@ class GramCurvature:
         self.noise = xp.concat([noise, space.full(1, 0.0)])
         self.overall: Array = None
 
-    def inverse(self, curvatures: Array, uniform: bool) -> Callable[[Array], Array]:
-        """`curvatures` has a row for each row, and a column for each output or one for all."""
+    def inverse(self, params: Array, each_output: bool, uniform: bool) -> Callable[[Array], Array]:
+        """One inverse for each output, or one for all. `uniform` rows all curve alike."""
         space, xp = self.objective.space, self.objective.space.xp
-        R = None
-        if self.rows.dtype == xp.float32:
-            R = self._roots(curvatures, uniform, 1e-7, 1e-4 + 30 * space.float32_operand_error)
-            if R is None:
-                self.rows, self.overall = self.rows.wide(), None
-        if R is None and self.basis.ndim == 1:
-            R = self._roots(curvatures, uniform, 1e-14, 1e-10)
-            if R is None:
-                self.basis, self.overall = self._whitening(), None
+
+        def roots(jitter: float, least: float) -> Array | None:
+            return self._roots(self._hessians(params, each_output, uniform), jitter, least)
+
+        narrow = self.rows.dtype == xp.float32
+        R = roots(1e-7, 1e-4 + 30 * space.float32_operand_error) if narrow else None
+        if narrow and R is None:
+            self.rows, self.overall = self.rows.wide(), None
+        if R is None and self.basis.ndim == 1 and (R := roots(1e-14, 1e-10)) is None:
+            self.basis, self.overall = self._whitening(), None
         for jitter in (1e-10, 1.0):
-            R = self._roots(curvatures, uniform, jitter, 0.0) if R is None else R
+            R = roots(jitter, 0.0) if R is None else R
         return partial(_solve, space, self.basis, R)
 
-    def _roots(self, curvatures: Array, uniform: bool, jitter: float, least: float) -> Array | None:
+    def _hessians(
+        self, params: Array, each_output: bool, uniform: bool
+    ) -> list[tuple[float, Array]]:
+        """For each output, the mean curvature and the Gram matrix of rows in proportion to it."""
+        objective, whole = self.objective, self.rows.total_weight
+        if uniform:
+            return [(mean_curvature(objective, params), self._overall())]
+
+        def of_part(part: Rows) -> list[_Sums]:
+            curvatures = objective.curvatures(part, params, each_output)
+            rows = replace(part.dense(), y=None, dtype=self.rows.dtype)
+            return self._for_each(lambda k: self._sums(rows, curvatures[:, k]), curvatures.shape[1])
+
+        hessians = []
+        for total, gram, sampled in objective.rows.by_part(of_part, _merge_sums):
+            if total > 0 and sampled:
+                gram += _OVERALL_SHARE * self._overall()
+            # Where no row curves, any unit step is as good a guess as another.
+            hessians.append(
+                (max(total / whole, 1e-30), gram) if total > 0 else (1.0, self._overall())
+            )
+        return hessians
+
+    def _overall(self) -> Array:
+        if self.overall is None:
+            self.overall = self._gram(self.rows, self.rows.total_weight)
+        return self.overall
+
+    def _for_each(self, function: Callable[[int], Any], count: int) -> list[Any]:
+        if self.n_samples * self.rows.n_columns < 100_000:
+            return [function(k) for k in range(count)]
+        return self.objective.space.fold(lambda k: [function(k)], range(count))
+
+    def _roots(
+        self, hessians: list[tuple[float, Array]], jitter: float, least: float
+    ) -> Array | None:
         """For each output, R with R R' its inverse Hessian; None if a pivot is below `least`."""
         space, xp = self.objective.space, self.objective.space.xp
-        most_curved = int(xp.max(xp.count_nonzero(curvatures, axis=0)))
-        if self.overall is None and (uniform or most_curved > 1.5 * self.n_samples):
-            self.overall = self._gram(self.rows, self.rows.total_weight)
 
-        def root(k: int) -> list[Array | None]:
-            # Where no row curves, any unit step is as good a guess as another.
-            total = max(float(xp.sum(curvatures[:, k])) or 1.0, 1e-30)
-            gram = self.overall if uniform else self._weighted_gram(curvatures[:, k], total)
+        def root(k: int) -> Array | None:
+            total, gram = hessians[k]
             diagonal = space.wide(xp.linalg.diagonal(gram))
             R = space.cholesky(self._penalised(gram, total, jitter * (diagonal + 1)))
             floor = least * diagonal + (self.noise if least else 0.0)
             if R is None or bool(xp.any(xp.linalg.diagonal(R) ** 2 < floor)):
-                return [None]
-            return [space.invert_triangular(R) / total**0.5]
+                return None
+            return space.invert_triangular(R) / total**0.5
 
-        small = self.n_samples * self.rows.n_columns < 100_000
-        roots = (partial(Space.fold, space) if small else space.fold)(
-            root, range(curvatures.shape[1])
-        )
+        roots = self._for_each(root, len(hessians))
         return None if any(R is None for R in roots) else xp.stack(roots)
 
     def _penalised(self, gram: Array, total: float, jitter: Array) -> Array:
@@ -94,26 +141,37 @@ class GramCurvature:
 
     def _whitening(self) -> Array:
         objective, space = self.objective, self.objective.space
-        summary = summarise(replace(self.rows, y=space.full((self.rows.n_rows, 1), 0.0)))
+        summary = summarise(
+            self.rows.each_part(lambda part: replace(part, y=space.full((part.n_rows, 1), 0.0)))
+        )
         T = whitening(summary, objective.fit_intercept, objective.penalty)
         basis = space.full((T.shape[0] + 1, T.shape[1] + 1), 0.0)
         basis[:-1, :-1], basis[-1, -1] = T, float(objective.fit_intercept)
         return basis
 
-    def _weighted_gram(self, curvature: Array, total: float) -> Array:
-        space, xp, rows = self.objective.space, self.objective.space.xp, self.rows
-        curved = xp.nonzero(curvature)[0]
-        if curved.shape[0] == 0:
-            return self._gram(rows, rows.total_weight)
-        if curved.shape[0] <= 1.5 * self.n_samples:
+    def _sums(self, rows: Rows, curvature: Array) -> "_Sums":
+        """Of one part of the rows, which has its share of the samples."""
+        space, xp = rows.space, rows.space.xp
+        n_samples = -(-self.n_samples * rows.n_rows // self.rows.n_rows)
+        total, curved = float(xp.sum(curvature)), xp.nonzero(curvature)[0]
+        if not total > 1e-200:
+            return 0.0, 0.0, False
+        if curved.shape[0] <= 1.5 * n_samples:
             rows = replace(rows, weight=curvature)
-            return self._gram(rows if curved.shape[0] == rows.n_rows else rows.take(curved), total)
+            return (
+                total,
+                self._gram(rows if curved.shape[0] == rows.n_rows else rows.take(curved), total),
+                False,
+            )
         # Rows at equal steps of cumulative curvature, weighted by how often each was hit.
-        marks = (space.wide(space.arange(self.n_samples)) + self.phase) * (total / self.n_samples)
+        marks = (space.wide(space.arange(n_samples)) + self.phase) * (total / n_samples)
         drawn = xp.searchsorted(xp.cumulative_sum(curvature), marks, side="right")
         drawn, counts = xp.unique_counts(xp.minimum(drawn, rows.n_rows - 1))
-        sample = replace(rows.take(drawn), weight=space.wide(counts))
-        return self._gram(sample, self.n_samples) + _OVERALL_SHARE * self.overall
+        return (
+            total,
+            self._gram(replace(rows.take(drawn), weight=space.wide(counts)), n_samples),
+            True,
+        )
 
     def _gram(self, rows: Rows, total: float) -> Array:
         space, xp = rows.space, rows.space.xp

@@ -122,7 +122,7 @@ class SquaredHingeLoss(HingeLoss):
 class SmoothedHingeLoss(Loss):
     """The hinge of one output, with its corner rounded over a width.
 
-    Targets have two columns: the sign, and how far that row's corner is moved.
+    Targets have the sign as a first column. The second is how many widths that row's corner moves.
     """
 
     flat_in_parts = True
@@ -131,7 +131,7 @@ class SmoothedHingeLoss(Loss):
         self.width = width
 
     def _shortfalls(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        signs, shifts = space.cast(y[:, 0], z.dtype), space.cast(y[:, 1], z.dtype)
+        signs, shifts = space.cast(y[:, 0], z.dtype), space.cast(self.width * y[:, 1], z.dtype)
         return (1 - signs * z) + shifts, signs
 
     def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:

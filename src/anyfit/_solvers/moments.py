@@ -60,8 +60,11 @@ def column_moments(rows: Rows, n_classes: int | None = None, argument: str = "X"
 
 
 def target_moments(rows: Rows) -> Moments:
-    y = rows.y
-    return column_moments(Rows(rows.space, y, y.dtype, y.shape[1], weight=rows.weight), None, "y")
+    def of_part(part: Rows) -> Moments:
+        y = Rows(part.space, part.y, part.y.dtype, part.y.shape[1], weight=part.weight)
+        return column_moments(y, None, "y")
+
+    return rows.by_part(of_part)
 
 
 def _sparse_moments(block: Block) -> Moments:

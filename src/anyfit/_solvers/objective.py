@@ -56,8 +56,8 @@ class LinearObjective:
         gradient = xp.concat([by_weights / total + shrinkage, by_intercept], axis=1)
         return float(value / total + xp.sum(shrinkage * W) / 2), gradient
 
-    def curvatures(self, params: Array, each_output: bool) -> Array:
-        """Each row's share of the loss's curvature: a column for each output, or their mean."""
+    def curvatures(self, part: Rows, params: Array, each_output: bool) -> Array:
+        """Each row's weighted part of the curvature: a column for each output, or their mean."""
         space, narrowed = self.space, self._narrowed(params)
 
         def of_block(block: Block) -> Array:
@@ -65,7 +65,7 @@ class LinearObjective:
             values = values if each_output else space.xp.mean(values, axis=0, keepdims=True)
             return block.weighted(space.wide(values)).T
 
-        return self.rows.map(of_block, self.height) / self.rows.total_weight
+        return part.map(of_block, self.height)
 
     def _narrowed(self, params: Array) -> tuple[Array, Array]:
         narrowed = self.space.cast(params, self.rows.dtype)

@@ -8,7 +8,7 @@ or only the diagonal is kept.
 from collections.abc import Callable
 
 from anyfit._backend import Array
-from anyfit._solvers.curvature import GramCurvature
+from anyfit._solvers.curvature import GramCurvature, mean_curvature
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.scales import Scales, bulk_scales
 
@@ -51,9 +51,11 @@ class Preconditioner:
     def at(self, params: Array, uniform: bool = False) -> Inverse:
         """The inverse Hessian near `params`. `uniform` says that all rows curve alike there."""
         objective, xp = self.objective, self.objective.space.xp
-        curvatures = objective.curvatures(params, each_output=self.n_grams > 1 and not uniform)
+        each_output = self.n_grams > 1 and not uniform
         solve = (
-            self.grams.inverse(curvatures, uniform) if self.grams else self._diagonal(curvatures)
+            self.grams.inverse(params, each_output, uniform)
+            if self.grams
+            else self._diagonal(params)
         )
 
         def balanced(values: Array) -> Array:
@@ -68,9 +70,9 @@ class Preconditioner:
 
         return inverse
 
-    def _diagonal(self, curvatures: Array) -> Inverse:
+    def _diagonal(self, params: Array) -> Inverse:
         objective, xp = self.objective, self.objective.space.xp
-        total = max(float(xp.sum(curvatures)) or 1.0, 1e-30)
+        total = mean_curvature(objective, params)
         slopes = xp.where(self.variance > 0, 1 / (total * self.variance + objective.penalty), 0.0)
         diagonal = xp.concat([slopes, objective.space.full(1, objective.fit_intercept / total)])
         return lambda gradient: gradient * diagonal

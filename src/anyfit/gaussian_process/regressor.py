@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from anyfit._backend import Array, to_host
 from anyfit._base import Regressor, rules
+from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
 from anyfit._inputs.arrays import read_floats
 from anyfit._inputs.rows import Block, Rows, require_in_range
@@ -219,6 +220,7 @@ class GaussianProcessRegressor(Regressor):
         self.n_iter_ = max(1, result.nit)
         return learner.unpack(result.x)
 
+    @by_chunk
     def predict(
         self, X: Any, return_std: bool = False, return_cov: bool = False, include_noise: bool = True
     ) -> Any:
@@ -247,6 +249,21 @@ class GaussianProcessRegressor(Regressor):
                 mean, spread = both[:, 0], both[:, -1]
             mean, spread = (home.put(self._finished(rows, a)) for a in (mean + self._level, spread))
             return (mean, spread) if return_std or return_cov else mean
+
+    def _delayed_answers(
+        self,
+        answer: Any,
+        blocks: list[Any],
+        return_std: bool = False,
+        return_cov: bool = False,
+        *_: Any,
+        **__: Any,
+    ) -> list[Any]:
+        if return_cov:
+            raise ValueError(
+                "A covariance joins all rows, so X cannot be a Dask array. Use return_std."
+            )
+        return super()._delayed_answers(answer, blocks)
 
     def sample_y(
         self, X: Any, n_samples: int = 1, random_state: Any = 0, include_noise: bool = True

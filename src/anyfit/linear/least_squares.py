@@ -25,6 +25,7 @@ _MOST_DENSE_WORK = 1e8
 
 class _LeastSquares(LinearRegressor):
     _accepts_sparse = True
+    _fits_in_parts = True
 
     fit_intercept: bool
     _summary: Summary | None

@@ -4,9 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anyfit._backend import Array, to_host
+from anyfit._backend import Array
 from anyfit._base import ProbabilisticClassifier, rules
+from anyfit._base.classifier import class_totals
 from anyfit._base.iterative import IterativeModel, descend_fixed, sampling_phase, solve_freely
+from anyfit._base.lazy import by_chunk
 from anyfit._base.linear import LinearClassifier
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss
@@ -56,6 +58,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
     """
 
     _accepts_sparse = True
+    _fits_in_parts = True
     _sweeps: ClassVar = {"C": float}
 
     def __init__(
@@ -104,10 +107,10 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
 
     def _odds(self, rows: Rows) -> Array:
         """The best intercepts for zero weights."""
-        weight = None if rows.weight is None else to_host(rows.weight)
-        logs = np.log(np.bincount(to_host(rows.y), weight))
+        logs = np.log(class_totals(rows, len(self._labels)))
         return rows.space.put(np.diff(logs) if self._n_outputs() == 1 else logs - logs.mean())
 
+    @by_chunk
     def predict(self, X: Any, threshold: float = 0.5) -> Array:
         """The predicted labels.
 

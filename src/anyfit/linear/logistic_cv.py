@@ -43,6 +43,7 @@ class LogisticRegressionCV(LogisticRegression):
 
     _rules: ClassVar = {"Cs": rules.integer(1) | rules.ARRAY, "cv": CV, "scoring": SCORING}
     _sweeps: ClassVar = {}
+    _fits_in_parts = False
 
     Cs: Any
     cv: Any

@@ -8,6 +8,8 @@ from anyfit._inputs.arrays import read_host_floats
 
 
 class NaiveBayes(ProbabilisticClassifier):
+    _fits_in_parts = True
+
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of one `fit` on all the rows so far.
 

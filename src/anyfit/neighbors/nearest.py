@@ -5,11 +5,14 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
-from anyfit._backend import Array
+from anyfit._backend import Array, chunks
 from anyfit._base import Model, rules
+from anyfit._base.lazy import by_chunk
+from anyfit._inputs.chunked import ChunkedRows
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.custom import search_by_function
 from anyfit.neighbors.index import Index, own_copy
+from anyfit.neighbors.spread import Found, SpreadIndex
 
 _POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf, "cosine": None}
 _COUNT = rules.integer(1)
@@ -33,12 +36,41 @@ class NeighborsModel(Model):
         if self.p not in (2, power):
             raise ValueError(f"p={self.p} needs metric='minkowski', not {self.metric!r}.")
         self._function = self.metric if callable(self.metric) else None
-        self._index = self._carried(
-            "index",
-            lambda: Index(own_copy(rows), None) if self._function else Index.of(rows, power),
-        )
+        self._index: Any = self._carried("index", lambda: self._stored(rows, power))
         self.n_samples_fit_ = rows.n_rows
 
+    @property
+    def _fits_in_parts(self) -> bool:
+        return isinstance(self.metric, str)
+
+    def _stored(self, rows: Rows, power: float | None) -> Index | SpreadIndex:
+        if isinstance(rows, ChunkedRows):
+            return SpreadIndex(rows, power)
+        return Index(own_copy(rows), None) if self._function else Index.of(rows, power)
+
+    def _delayed_answers(
+        self,
+        answer: Callable[[Any, Any], Any],
+        blocks: list[Any],
+        n_neighbors: int | None = None,
+        *_: Any,
+        **__: Any,
+    ) -> list[Any]:
+        """Where the stored rows are in chunks too, each chunk of queries visits them all."""
+        if not isinstance(self._index, SpreadIndex):
+            return super()._delayed_answers(answer, blocks)
+        shell, index = self._twin(), self._index
+        shell._index = Index(index.X, None)
+
+        def finish(chunk: Array, found: Found) -> Any:
+            model = shell._twin()
+            model._carry = {"query": chunk, "found": found}
+            return answer(model, chunk)
+
+        found = [index.delayed(block, n_neighbors or self.n_neighbors) for block in blocks]
+        return chunks().mapped(finish, blocks, found)
+
+    @by_chunk
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -65,26 +97,39 @@ class NeighborsModel(Model):
                 home, dtype, (distances, rows) = self._home, stored.dtype, self._search_own(k)
             else:
                 home, dtype = query[1], self._promoted(query[0].dtype, stored)
-                distances, rows = self._search(query[0], k)
+                distances, rows, _ = self._search(query[0], k)
             if return_distance:
                 return home.put(space.cast(distances, dtype)), home.put(rows)
             return home.put(rows)
 
-    def _search(self, queries: Rows, k: int, spare: int = 0) -> tuple[Array, Array]:
+    def _search(self, queries: Rows, k: int, spare: int = 0) -> Found:
         _COUNT.check("n_neighbors", k)
         if k + spare > self.n_samples_fit_:
             raise ValueError(
                 f"n_neighbors={k} is more than the {self.n_samples_fit_ - spare} rows to choose "
                 f"from (n_samples={self.n_samples_fit_}). Lower it."
             )
+        k = int(k) + spare
+        if self._carry is None or queries is not self._carry.get("query rows", [None])[0]:
+            return self._find(queries, k)
+        found = self._carried("found", lambda: self._find(queries, k))
+        if found.rows.shape[1] < k:
+            return self._find(queries, k)
+        return Found(*(None if part is None else part[:, :k, ...] for part in found))
+
+    def _find(self, queries: Rows, k: int) -> Found:
+        if isinstance(self._index, SpreadIndex):
+            return self._index.search(queries, k)
         if self._function is None:
-            return self._index.search(queries, int(k) + spare)
-        return search_by_function(self._measured, self._index.X, queries, int(k) + spare)
+            return Found(*self._index.search(queries, k), None)  # type: ignore[call-arg]
+        return Found(*search_by_function(self._measured, self._index.X, queries, k), None)
 
     def _search_own(self, k: int) -> tuple[Array, Array]:
         space, xp, index = self._space, self._space.xp, self._index
+        if isinstance(index, SpreadIndex):
+            raise ValueError("The fitted rows are a Dask array. Pass them as X.")
         X = index.X if index.unit == 1 else index.X / index.unit
-        distances, rows = self._search(Rows(space, X, X.dtype, X.shape[1]), k, spare=1)
+        distances, rows, _ = self._search(Rows(space, X, X.dtype, X.shape[1]), k, spare=1)
         # Skip the row itself, or the last if its copies have crowded it out.
         own = space.cast(rows == space.arange(X.shape[0])[:, None], xp.int64)
         skipped = xp.cumulative_sum(own, axis=1)[:, :k] > 0

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 
 from anyfit._backend import Array
 from anyfit._base import Classifier, Regressor, rules
-from anyfit._inputs.rows import Rows
+from anyfit._base.lazy import by_chunk
+from anyfit._inputs.rows import Block, Rows
 from anyfit.neighbors.nearest import NeighborsModel
 
 _WEIGHTS = rules.one_of("uniform", "distance", "softmax") | rules.FUNCTION
@@ -37,22 +38,26 @@ class _VotingModel(NeighborsModel):
 
     def _fit(self, rows: Rows) -> None:
         super()._fit(rows)
-        self._y = rows.space.copy(rows.y)
+        self._y = None if rows.y is None else rows.space.copy(rows.y)
 
     def _poll(self, queries: Rows, width: int, tally: Callable[[Array, Array], Array]) -> Array:
-        """`tally(weights, neighbours)`, with `width` values a query, for each block of queries."""
+        """`tally(weights, neighbours' y)`, with `width` values a query, for each block of queries."""
         self._check_parameters()
         space = queries.space
-        distances, neighbours = self._nearest(queries, self.n_neighbors)
-        weights = self._weigh(distances)
-        polls = Rows(space, weights, weights.dtype, weights.shape[1], neighbours)
-        return polls.map(lambda block: tally(block.X, block.y), polls.block_height(4 * width))
+        distances, neighbours, y = self._search(queries, self.n_neighbors)
+        weights, xp = self._weigh(distances), space.xp
 
-    def _nearest(self, queries: Rows, k: int) -> tuple[Array, Array]:
-        if self._carry is None or queries is not self._carry.get("query rows", [None])[0]:
-            return self._search(queries, k)
-        distances, neighbours = self._carried("nearest", lambda: self._search(queries, k))
-        return distances[:, :k], neighbours[:, :k]
+        def of_block(block: Block) -> Array:
+            if y is not None:
+                return tally(block.X, block.y)
+            targets = space.take_rows(self._y, xp.reshape(block.y, (-1,)))
+            return tally(block.X, xp.reshape(targets, (*block.y.shape, *targets.shape[1:])))
+
+        # Rows that were searched on Dask's workers have brought their targets along.
+        polls = Rows(
+            space, weights, weights.dtype, weights.shape[1], neighbours if y is None else y
+        )
+        return polls.map(of_block, polls.block_height(4 * width))
 
     def _weigh(self, distances: Array) -> Array:
         """A weight for each neighbour, the largest of a query being 1, so that none overflows."""
@@ -101,16 +106,16 @@ class KNeighborsClassifier(_VotingModel, Classifier):  # type: ignore[misc]
         space = rows.space
         classes = space.arange(len(self._labels))[:, None]
 
-        def tally(weights: Array, neighbours: Array) -> Array:
+        def tally(weights: Array, codes: Array) -> Array:
             # Nearest first, so that every backend adds in the same order.
             votes = space.full((classes.shape[0], weights.shape[0]), 0.0)
             for rank in range(weights.shape[1]):
-                codes = space.take_rows(self._y, neighbours[:, rank])
-                votes += space.wide(classes == codes) * weights[:, rank]
+                votes += space.wide(classes == codes[:, rank]) * weights[:, rank]
             return finish(votes)
 
         return self._poll(rows, len(self._labels), tally)
 
+    @by_chunk
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the neighbours' weight, with shape (n_samples, n_classes)."""
         return self._by_class(X, lambda votes: votes / self._space.xp.sum(votes, axis=0))
@@ -130,9 +135,8 @@ class KNeighborsRegressor(_VotingModel, Regressor):  # type: ignore[misc]
     def _predict(self, rows: Rows) -> Array:
         space, xp = rows.space, rows.space.xp
 
-        def mean(weights: Array, neighbours: Array) -> Array:
-            targets = space.wide(space.take_rows(self._y, xp.reshape(neighbours, (-1,))))
-            targets = xp.reshape(targets, (*neighbours.shape, -1))
+        def mean(weights: Array, y: Array) -> Array:
+            targets = space.wide(y)
             # About the nearest target, equal targets average to exactly themselves.
             nearest = targets[:, 0, :]
             shift = xp.sum((targets - nearest[:, None, :]) * weights[:, :, None], axis=1)

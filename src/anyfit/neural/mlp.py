@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import scipy.special
 
 from anyfit._backend import Array, to_host
 from anyfit._base import ProbabilisticClassifier, Regressor
+from anyfit._base.classifier import class_totals
 from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
 from anyfit._solvers.moments import Moments, target_moments
@@ -166,8 +166,7 @@ class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
         return self._train(X, y, sample_weight, partial=True, classes=classes)
 
     def _task(self, rows: Rows, settled: bool) -> Task:
-        weight = None if rows.weight is None else to_host(rows.weight)
-        shares = np.bincount(to_host(rows.y), weight) / rows.total_weight
+        shares = class_totals(rows, len(self._labels)) / rows.total_weight
         entropy = float(scipy.special.entr(shares).sum())
         if len(self._labels) == 2:
             return Task(rows, LogisticLoss(), 1, entropy, 1.0)

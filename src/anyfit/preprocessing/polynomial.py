@@ -6,6 +6,7 @@ import numpy as np
 
 from anyfit._backend import Array
 from anyfit._base import Transformer, rules
+from anyfit._base.lazy import by_chunk
 from anyfit._inputs.rows import Rows
 from anyfit.preprocessing.terms import TERM_RULES, Terms
 
@@ -61,6 +62,7 @@ class PolynomialFeatures(Transformer):
         if self.n_output_features_ == 0:
             raise ValueError("degree=0 with include_bias=False leaves no columns. Raise degree.")
 
+    @by_chunk
     def transform(self, X: Any) -> Array:
         """The value of each term, for each row of X."""
         self._require_fitted()

@@ -6,6 +6,7 @@ import numpy as np
 
 from anyfit._backend import Array
 from anyfit._base import Transformer, rules
+from anyfit._base.lazy import by_chunk
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
 
@@ -31,6 +32,7 @@ class StandardScaler(Transformer):
            [ 1.,  0.]])
     """
 
+    _fits_in_parts = True
     _rules: ClassVar = {"with_mean": rules.FLAG, "with_std": rules.FLAG}
 
     def __init__(self, *, with_mean: bool = True, with_std: bool = True) -> None:
@@ -53,6 +55,7 @@ class StandardScaler(Transformer):
         self.scale_ = xp.where(self.var_ > 0, xp.sqrt(self.var_), 1.0)
         self.n_samples_seen_ = float(self._moments.weight[0])
 
+    @by_chunk
     def transform(self, X: Any) -> Array:
         """The standardised columns of X."""
 
@@ -63,6 +66,7 @@ class StandardScaler(Transformer):
         self._require_fitted()
         return self._apply(X, standardise, self.n_features_in_)
 
+    @by_chunk
     def inverse_transform(self, X: Any) -> Array:
         """Standardised columns, back in their own units."""
 

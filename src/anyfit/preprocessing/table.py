@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from anyfit._backend import HOST, Array, Sparse, to_host
+from anyfit._backend import HOST, Array, Sparse, is_chunked, to_host
 from anyfit._base import Transformer, rules
+from anyfit._base.lazy import by_chunk
 from anyfit._inputs.arrays import home_of, require_finite
 from anyfit._inputs.columns import CATEGORY, DATE, DURATION, EMPTY, NUMBER, Column, read_column
 from anyfit._inputs.tables import as_frame, in_fitted_order, is_series
@@ -117,6 +118,8 @@ class TableEncoder(Transformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind, categories and median. `y` is there for pipelines."""
         self._check_parameters()
+        if is_chunked(X):
+            self._require_fit_in_parts()
         names, columns = self._read_columns(X, fitted=False)
         plans = (
             self._plan(column, name)
@@ -132,6 +135,7 @@ class TableEncoder(Transformer):
             state["feature_names_in_"] = np.array(names, dtype=object)
         return self._adopt(state)
 
+    @by_chunk
     def transform(self, X: Any) -> Array:
         """The matrix of a frame whose columns have the fitted names, in any order."""
         self._require_fitted()

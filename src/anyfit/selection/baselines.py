@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from anyfit._backend import Array, to_host
+from anyfit._backend import Array
 from anyfit._base import ProbabilisticClassifier, Regressor
+from anyfit._base.classifier import class_totals
 from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.moments import target_moments
 
@@ -12,8 +13,7 @@ class CommonestClass(ProbabilisticClassifier):
     _accepts_sparse = True
 
     def _fit(self, rows: Rows) -> None:
-        weight = None if rows.weight is None else to_host(rows.weight)
-        self._log_counts = rows.space.put(np.log(np.bincount(to_host(rows.y), weight)))
+        self._log_counts = rows.space.put(np.log(class_totals(rows, len(self._labels))))
 
     def _scores(self, block: Block) -> Array:
         return self._log_counts[:, None] + block.space.full(block.X.shape[0], 0.0)

@@ -73,6 +73,10 @@ class LinearSVC(LinearClassifier, IterativeModel):
     ) -> None:
         self._keep(locals())
 
+    @property
+    def _fits_in_parts(self) -> bool:
+        return getattr(self, "learning_rate", None) is None
+
     def _fit(self, rows: Rows) -> None:
         n_outputs = 1 if len(self._labels) == 2 else len(self._labels)
         loss = HingeLoss() if self.loss == "hinge" else SquaredHingeLoss()

@@ -7,14 +7,18 @@ an augmented Lagrangian, which reaches the exact hinge while the width is still 
 
 import math
 from dataclasses import replace
+from functools import partial
 
-from anyfit._backend import Array
+from anyfit._backend import Array, Space
+from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.losses import SmoothedHingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Preconditioner
 from anyfit._solvers.quasi_newton import minimise, working_tolerance
 from anyfit._solvers.stopping import Solution, Stopping
 
+# The columns of a row's state.
+SIGN, MULTIPLIER, SHORTFALL, LEFT_OUT = range(4)
 # Rows this far beyond the margin sit a round out.
 _SPARE_MARGIN = 0.5
 # With fewer values than this, leaving rows out saves nothing.
@@ -49,7 +53,9 @@ def solve_primal(
         for _ in steps:
             history.append(value)
             if busy := [machine for machine in machines if machine.is_busy(tol)]:
-                space.fold(lambda machine: machine.advance(tol), busy)
+                # Rows that are not in memory are read by one machine at a time, on all cores.
+                fold = space.fold if rows.resident else partial(Space.fold, space)
+                fold(lambda machine: machine.advance(tol), busy)
             value = sum(machine.best_value for machine in machines)
             if stopping.early and not any(machine.is_busy(tol) for machine in machines):
                 break
@@ -60,7 +66,7 @@ def solve_primal(
 
 
 class _Machine:
-    """One class against the rest."""
+    """One class against the rest. What it knows of each row is kept as that row's y."""
 
     def __init__(
         self,
@@ -70,75 +76,94 @@ class _Machine:
         scales: tuple[Array, Array, float],
         large: bool,
     ) -> None:
-        space, rows = objective.space, objective.rows
-        self.objective, self.scales, self.large = replace(objective, n_outputs=1), scales, large
+        space, winner = objective.space, output + (objective.n_outputs == 1)
+        self.objective, self.scales = replace(objective, n_outputs=1), scales
         self.squared = isinstance(objective.loss, SquaredHingeLoss)
-        self.signs = 2 * space.wide(rows.y == output + (objective.n_outputs == 1)) - 1
-        self.shares = space.full(rows.n_rows, 1.0) if rows.weight is None else rows.weight
-        self.shares = self.shares / rows.total_weight
         self.params = self.best = params
-        self.multipliers, self.width = 0 * self.signs, 1.0
-        self.near = self._shortfalls() > -_SPARE_MARGIN
+        self.width = 1.0
         #: The estimated distance from the optimum, as a share of the objective.
         self.gap, self.best_value, self.idle = math.inf, math.inf, 0
+
+        def first_state(block: Block) -> Array:
+            signs = 2 * space.wide(block.y == winner) - 1
+            return space.xp.stack(
+                [signs, 0 * signs, _shortfalls(block, signs, params), 0 * signs], axis=1
+            )
+
+        self.rows = objective.rows.rewritten(first_state)
+        #: The rows for the next round; None where no copy of them is to be made.
+        self.near = (
+            self.rows.y[:, SHORTFALL] > -_SPARE_MARGIN if large and self.rows.resident else None
+        )
 
     def is_busy(self, tol: float) -> bool:
         return self.gap > tol and self.idle < _PATIENCE
 
-    def _shortfalls(self) -> Array:
-        rows, W = self.objective.rows, self.params[:, :-1]
-        z = rows.space.wide(rows.map(lambda block: block.times(W)[0, :]))
-        return 1 - self.signs * (z + self.params[0, -1])
-
-    def _round_objective(self) -> tuple[LinearObjective, Array]:
-        """The smooth objective on the near rows, and a mask of the rows that it leaves out."""
-        whole, xp = self.objective, self.objective.space.xp
-        if self.squared:
-            objective = replace(
-                whole, rows=replace(whole.rows, y=whole.space.cast(self.signs > 0, xp.int64))
-            )
-        else:
-            y = xp.stack([self.signs, self.width * self.multipliers], axis=1)
-            objective = replace(
-                whole, rows=replace(whole.rows, y=y), loss=SmoothedHingeLoss(self.width)
-            )
-        chosen = xp.nonzero(self.near)[0]
-        if not (self.large and 0 < chosen.shape[0] < whole.rows.n_rows / 2):
-            return objective, xp.zeros_like(self.near)
-        rows = objective.rows.take(chosen)
+    def _round_objective(self) -> LinearObjective:
+        """The smooth objective on the near rows. Notes which rows it leaves out."""
+        whole, space, rows = self.objective, self.objective.space, self.rows
+        if self.near is not None:
+            chosen = space.xp.nonzero(self.near)[0]
+            few = 0 < chosen.shape[0] < rows.n_rows / 2
+            rows.y[:, LEFT_OUT] = space.wide(~self.near) * float(few)
+            rows = rows.take(chosen) if few else rows
         penalty = whole.penalty * whole.rows.total_weight / rows.total_weight
-        return replace(objective, rows=rows, penalty=penalty), ~self.near
+        if self.squared:
+            rows = rows.each_part(
+                lambda part: replace(part, y=space.cast(part.y[:, SIGN] > 0, space.xp.int64))
+            )
+        loss = whole.loss if self.squared else SmoothedHingeLoss(self.width)
+        return replace(whole, rows=rows, penalty=penalty, loss=loss)
+
+    def _check_all_rows(self) -> tuple[float, float]:
+        """Update each row's multiplier. Returns the mean loss, and how much of it the round missed."""
+        xp, params, width, squared = self.objective.space.xp, self.params, self.width, self.squared
+
+        def next_state(block: Block) -> Array:
+            signs, multipliers, _, left_out = xp.unstack(block.y, axis=1)
+            u = _shortfalls(block, signs, params)
+            pulls = xp.minimum(xp.maximum(multipliers + u / width, 0.0), 1.0)
+            return xp.stack(
+                [signs, pulls * (1 - left_out) * float(not squared), u, left_out], axis=1
+            )
+
+        def sums(part: Rows) -> Array:
+            _, multipliers, u, left_out = xp.unstack(part.y, axis=1)
+            losses = xp.maximum(u, 0.0) ** (2 if squared else 1)
+            both = xp.stack([losses, losses * left_out if squared else losses - multipliers * u])
+            return xp.sum(both if part.weight is None else both * part.weight, axis=1)
+
+        self.rows = self.rows.rewritten(next_state)
+        loss, missed = xp.unstack(self.rows.by_part(sums) / self.objective.rows.total_weight)
+        return float(loss), float(missed)
 
     def advance(self, tol: float) -> int:
         """One round."""
-        whole, xp = self.objective, self.objective.space.xp
-        objective, left_out = self._round_objective()
+        xp, objective = self.objective.space.xp, self._round_objective()
         preconditioner = Preconditioner(objective, *self.scales)
         inner = max(tol / 4, min(self.gap, 0.1) * (0.01 if self.squared else 0.2))
         solution = minimise(objective, preconditioner, self.params, Stopping("", 500, inner), False)
         self.params = solution.params
 
-        u = self._shortfalls()
-        losses = xp.maximum(u, 0.0) ** (2 if self.squared else 1)
-        value = float(self.shares @ losses + whole.penalty * xp.sum(self.params[:, :-1] ** 2) / 2)
+        loss, missed = self._check_all_rows()
+        value = loss + self.objective.penalty * float(xp.sum(self.params[:, :-1] ** 2)) / 2
         # The duality gap is what the smooth objective misses, plus its own gap.
-        missed = xp.where(left_out, losses, 0.0)
-        if not self.squared:
-            pulls = xp.minimum(xp.maximum(self.multipliers + u / self.width, 0.0), 1.0)
-            self.multipliers = xp.where(left_out, 0.0, pulls)
-            missed = losses - self.multipliers * u
-        unsolved = inner if solution.trouble is None else self.gap
-        gap = float(self.shares @ missed) / value + unsolved
+        gap = missed / value + (inner if solution.trouble is None else self.gap)
         # A narrower corner takes fewer rounds, but each is harder.
-        if solution.trouble is None and (
-            gap > self.gap / 2 or (preconditioner.n_grams and self.width > 0.03)
-        ):
+        affordable = preconditioner.n_grams and self.width > 0.03
+        if solution.trouble is None and (gap > self.gap / 2 or affordable):
             self.width = max(0.3 * self.width, 1e-4)
         gained = gap < 0.9 * self.gap or value < self.best_value * (1 - tol)
         self.gap, self.idle = min(gap, self.gap), 0 if gained else self.idle + 1
         if value <= self.best_value:
             self.best, self.best_value = self.params, value
-        # While rows that were left out prove to matter, none is dropped.
-        near = (u > -_SPARE_MARGIN) | (self.multipliers > 0)
-        self.near = near | self.near if bool(xp.any(left_out & (u > 0))) else near
+        if self.near is not None:
+            _, multipliers, u, left_out = xp.unstack(self.rows.y, axis=1)
+            near = (u > -_SPARE_MARGIN) | (multipliers > 0)
+            # While rows that were left out prove to matter, none is dropped.
+            self.near = near | self.near if bool(xp.any(left_out * u > 0)) else near
         return 0
+
+
+def _shortfalls(block: Block, signs: Array, params: Array) -> Array:
+    return 1 - signs * (block.space.wide(block.times(params[:, :-1])[0, :]) + params[0, -1])

@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from anyfit._backend import Array, to_host
 from anyfit._base import Classifier, rules
+from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Block, Rows
 from anyfit.kernels import Kernel
@@ -206,6 +207,7 @@ class SVC(KernelMachine, Classifier):
                 self._answer(rows, lambda block: rows.space.cast(function(block), dtype).T)
             )
 
+    @by_chunk
     def decision_function(self, X: Any) -> Array:
         """For two classes, a value that is positive for the second. Else see the parameters."""
         self._require_fitted()
@@ -221,6 +223,7 @@ class SVC(KernelMachine, Classifier):
         return True
 
     @available_if(_has_probabilities)
+    @by_chunk
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class. Near a boundary, the likeliest may not be `predict`'s."""
 

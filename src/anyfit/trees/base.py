@@ -11,6 +11,7 @@ from anyfit._backend import Array
 from anyfit._backend.threads import limited_to
 from anyfit._backend.walking import Paths
 from anyfit._base import Classifier, Model, Regressor, rules
+from anyfit._base.lazy import by_chunk
 from anyfit._inputs.rows import Block, Rows
 from anyfit.trees.structure import Trees
 from anyfit.trees.view import TreeView
@@ -150,6 +151,7 @@ class TreeClassifier(TreeModel, Classifier):
     def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
         return self._means(rows, lambda shares: finish(shares.T))
 
+    @by_chunk
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the leaf's weight, averaged over the trees."""
         return self._by_class(X, lambda shares: shares)

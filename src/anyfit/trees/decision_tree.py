@@ -9,6 +9,7 @@ from sklearn.utils import Bunch
 
 from anyfit._backend import Array
 from anyfit._base import rules
+from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
 from anyfit.trees.base import TreeClassifier, TreeModel, TreeRegressor
@@ -48,6 +49,7 @@ class _DecisionTree(TreeModel):
         """The number of leaves."""
         return self.tree_.n_leaves
 
+    @by_chunk
     def apply(self, X: Any) -> Array:
         """The node of `tree_` in which each row ends."""
         return self._leaves(X)[:, 0]

@@ -10,9 +10,10 @@ from tqdm import tqdm
 
 from anyfit._backend import HOST, Array
 from anyfit._base import rules
+from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
-from anyfit._inputs.targets import weigh_classes
+from anyfit._inputs.targets import class_factors
 from anyfit.metrics import accuracy_score, r2_score
 from anyfit.trees.base import (
     CLASSIFIER_RULES,
@@ -131,6 +132,7 @@ class _Forest(TreeModel):
             tree._trees = self._trees[number]
         return trees
 
+    @by_chunk
     def apply(self, X: Any) -> Array:
         """The node in which each row ends in each tree, with shape (n_samples, n_estimators)."""
         return self._leaves(X)
@@ -228,7 +230,8 @@ class RandomForestClassifier(_Forest, TreeClassifier):
     def _rebalanced(self, rows: Rows, weight: Array) -> Array:
         if self.class_weight != "balanced_subsample":
             return weight
-        return weigh_classes("balanced", self._labels.classes, rows.y, weight)
+        totals = np.bincount(rows.y, weight, self._n_classes)
+        return weight * class_factors("balanced", self._labels.classes, totals)[rows.y]
 
     def _keep_left_out(self, y: Array, means: Array, weight: Array) -> float:
         self.oob_decision_function_ = means
