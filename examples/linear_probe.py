@@ -1,4 +1,4 @@
-"""Judge frozen embeddings by a linear probe and by nearest neighbours, without leaving their device.
+"""Judge frozen embeddings by a linear probe and by nearest neighbours, on their own device.
 
 The embeddings here are made up. Real ones, straight from a network in bfloat16, work the same.
 """

@@ -16,9 +16,7 @@ def run(convert=np.asarray):
     scores = correlation(Y[500:], model.predict(X[500:]), multioutput="raw_values")
     alphas = model.to("numpy").alpha_
     for name, part in (("cleanest", slice(200)), ("noisiest", slice(-200, None))):
-        print(
-            f"{name} targets: median alpha {np.median(alphas[part]):.3g}, r = {scores[part].mean():.2f}"
-        )
+        print(f"{name}: median alpha {np.median(alphas[part]):.3g}, r = {scores[part].mean():.2f}")
     return alphas, scores
 
 

@@ -1,4 +1,4 @@
-"""From a CSV with text, categories and gaps to a ranked table, a saved model and a readable tree."""
+"""From a CSV with text, categories and gaps to a ranked table, a saved model and a tree."""
 
 import argparse
 

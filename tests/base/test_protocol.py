@@ -8,6 +8,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -70,6 +71,7 @@ def test_docstring_example(public):
     }
     example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, "", 0)
     failed, attempted = doctest.DocTestRunner().run(example)
+    pyplot.close("all")
     assert (failed, attempted > 0) == (0, True)
 
 

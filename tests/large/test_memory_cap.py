@@ -22,12 +22,14 @@ def rows(count):
         return mapped[:count]
     starts = np.arange(0, count, 2500)
     read = lambda start: np.array(np.load(path, mmap_mode="r")[start[0] :][:2500])
-    return da.from_array(starts, 1).map_blocks(read, new_axis=1, chunks=(2500, 100), meta=mapped[:0].copy())
+    shape = {"new_axis": 1, "chunks": (2500, 100), "meta": np.array(mapped[:0])}
+    return da.from_array(starts, 1).map_blocks(read, **shape)
 
 def fit_all(count):
     X, some = rows(count), (y[:count], weight[:count])
     scores = [anyfit.StandardScaler().fit(X).scale_[0] / 289]
-    for model in (anyfit.LogisticRegression(tol=0.1), anyfit.LinearSVC(tol=0.1), anyfit.GaussianNB()):
+    linear = anyfit.LogisticRegression(tol=0.1), anyfit.LinearSVC(tol=0.1)
+    for model in (*linear, anyfit.GaussianNB()):
         scores.append(model.fit(X, *some).score(X, y[:count]) / 0.8)
     return [*scores, anyfit.Ridge().fit(X, *some).score(X, y[:count]) / (0.75 * 0.6**2)]
 

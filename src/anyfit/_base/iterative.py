@@ -74,15 +74,28 @@ def well_posed(objective: LinearObjective) -> tuple[LinearObjective, Array, Arra
 
 
 def solve_freely(
-    objective: LinearObjective, stopping: Stopping, start: Array, phase: float = 0.5
+    objective: LinearObjective,
+    stopping: Stopping,
+    intercepts: Array,
+    phase: float = 0.5,
+    path: list[Any] | None = None,
 ) -> tuple[Solution, Array | None]:
-    """Minimise from an earlier solution, or from a vector of intercepts. Also gives its origin."""
-    objective, mean, variance, origin = well_posed(objective)
-    preconditioner = Preconditioner(objective, mean, variance, phase)
-    if start.ndim == 1:
-        intercepts, start = start, objective.zeros()
+    """Minimise from zero weights and the given intercepts. Also gives the solution's origin.
+
+    Solves on the same rows that differ in their penalty can share one list as their `path`. Each
+    then starts from the last one's solution and curvature.
+    """
+    if path:
+        preconditioner, start, origin = path
+        preconditioner.change_penalty(objective.penalty)
+    else:
+        posed, mean, variance, origin = well_posed(objective)
+        preconditioner, start = Preconditioner(posed, mean, variance, phase), posed.zeros()
         start[:, -1] = float(objective.fit_intercept) * intercepts
-    return minimise(objective, preconditioner, start, stopping), origin
+    solution = minimise(preconditioner.objective, preconditioner, start, stopping)
+    if path is not None:
+        path[:] = preconditioner, solution.params, origin
+    return solution, origin
 
 
 class NewtonGap:

@@ -155,7 +155,7 @@ class Model(BaseEstimator):
                 f"{type(self).__name__} cannot be fitted on a Dask array with these settings. "
                 "LinearRegression, Ridge, LogisticRegression, SoftmaxRegression, LinearSVC, "
                 "LinearSVM (with no learning_rate), the naive Bayes models, the neighbour models "
-                "(with a named metric) and StandardScaler can. Or call X.compute() if X fits in memory."
+                "(with a named metric) and StandardScaler can. Or call X.compute(), if it fits."
             )
 
     def _delayed_answers(

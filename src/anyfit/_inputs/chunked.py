@@ -33,7 +33,7 @@ class Sources:
     starts: list[int]
 
     def __reduce__(self) -> Any:
-        # A function that is sent to the workers may refer to its rows, and must not take them along.
+        # A function that is sent to the workers may refer to its rows, but must not take them.
         return Sources, ([], [], [], [])
 
 
@@ -72,7 +72,7 @@ class ChunkedRows(Rows):
         starts = np.cumsum([0, *lengths[:-1]]).tolist()
         columns = blocks, aligned(y, "y"), aligned(sample_weight, "sample_weight"), starts
         kept = [[part for part, n in zip(column, lengths, strict=True) if n] for column in columns]
-        template = vars(as_rows(features, features.home)) | {"resident": False}
+        template: dict[str, Any] = vars(as_rows(features, features.home)) | {"resident": False}
         return cls(
             **template, sources=Sources(*kept), count=X.shape[0], weighted=sample_weight is not None
         )

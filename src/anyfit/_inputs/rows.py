@@ -89,7 +89,7 @@ class Rows:
     #: Class codes, or a matrix with a column for each target.
     y: Array = None
     #: Positive float64 weights.
-    weight: Array | None = None
+    weight: Array = None
     #: The weights before any class weights, for what is measured rather than learned.
     sample_weight: Array | None = None
     #: A function applied to each block of X as it is read.

@@ -67,7 +67,8 @@ class GramCurvature:
         space, xp = self.objective.space, self.objective.space.xp
 
         def roots(jitter: float, least: float) -> Array | None:
-            return self._roots(self._hessians(params, each_output, uniform), jitter, least)
+            self.last = self._hessians(params, each_output, uniform), jitter, least
+            return self._roots(*self.last)
 
         narrow = self.rows.dtype == xp.float32
         R = roots(1e-7, 1e-4 + 30 * space.float32_operand_error) if narrow else None
@@ -78,6 +79,11 @@ class GramCurvature:
         for jitter in (1e-10, 1.0):
             R = roots(jitter, 0.0) if R is None else R
         return partial(_solve, space, self.basis, R)
+
+    def refactored(self) -> Callable[[Array], Array] | None:
+        """The inverse from the last estimate, under the objective's present penalty."""
+        R = self._roots(*self.last)
+        return None if R is None else partial(_solve, self.objective.space, self.basis, R)
 
     def _hessians(
         self, params: Array, each_output: bool, uniform: bool

@@ -6,6 +6,7 @@ or only the diagonal is kept.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from anyfit._backend import Array
 from anyfit._solvers.curvature import GramCurvature, mean_curvature
@@ -25,7 +26,7 @@ class Preconditioner:
         self, objective: LinearObjective, mean: Array, variance: Array, phase: float = 0.5
     ) -> None:
         """`phase`, in [0, 1), decides which rows are sampled."""
-        self.objective = objective
+        self.objective, self.inherited = objective, False
         rows, space, xp = objective.rows, objective.space, objective.space.xp
         # Squared error gives an extreme row its full say, so its plain moments are right.
         plain = objective.loss.quadratic or (rows.is_sparse and rows.n_columns > 4096)
@@ -48,15 +49,24 @@ class Preconditioner:
             return scales
         return Scales(0 * scales.centre, scales.variance + scales.centre**2, scales.wild)
 
+    def change_penalty(self, penalty: float) -> None:
+        """The next estimate may then reuse the last one's pass over the rows."""
+        self.objective = replace(self.objective, penalty=penalty)
+        if self.grams:
+            self.grams.objective, self.inherited = self.objective, True
+
     def at(self, params: Array, uniform: bool = False) -> Inverse:
         """The inverse Hessian near `params`. `uniform` says that all rows curve alike there."""
         objective, xp = self.objective, self.objective.space.xp
         each_output = self.n_grams > 1 and not uniform
-        solve = (
-            self.grams.inverse(params, each_output, uniform)
-            if self.grams
-            else self._diagonal(params)
-        )
+        if self.grams is None:
+            solve = self._diagonal(params)
+        else:
+            earlier = self.grams.refactored() if self.inherited else None
+            solve, self.inherited = (
+                earlier or self.grams.inverse(params, each_output, uniform),
+                False,
+            )
 
         def balanced(values: Array) -> Array:
             # Softmax is flat along a shift of all classes, which the blocks do not know.

@@ -26,6 +26,10 @@ def minimise(
 
     With `polish`, a small problem is solved beyond that.
     """
+    # Far from the optimum curvature changes fast. Near it, an estimate is kept until it has paid.
+    patience = (
+        preconditioner.cost / 2 if preconditioner.inherited else min(preconditioner.cost / 2, 3)
+    )
     search = _Search(objective, preconditioner, params)
     quadratic, initial = objective.loss.quadratic, search.value
     tol = working_tolerance(objective, stopping.tol) if polish else stopping.tol
@@ -39,7 +43,7 @@ def minimise(
             checkpoint()
             value = search.value
             if not finished:
-                wait = max(1, min(preconditioner.cost / 2, 3), min(25, 0.7 * renewed))
+                wait = max(1, patience, min(25, 0.7 * renewed))
                 if step >= renewed + wait and not quadratic:
                     search.renew()
                     renewed = step

@@ -28,7 +28,7 @@ class Spectrum:
         if height < width and smallest > 1e-7 * largest:
             roots = xp.sqrt(squares)
             return cls(A.T @ (vectors / roots), squares, (vectors * roots).T @ B)
-        # Squaring has lost the small directions. With the largest columns first, the SVD keeps them.
+        # Squaring has lost the small directions. An SVD, largest columns first, keeps them.
         order = xp.argsort(-space.row_squares(A.T))
         U, values, Vt = xp.linalg.svd(xp.take(A, order, axis=1), full_matrices=False)
         return cls(space.take_rows(Vt.T, xp.argsort(order)), values**2, (U * values).T @ B)

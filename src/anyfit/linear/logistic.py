@@ -95,10 +95,11 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
         phase = sampling_phase(self.random_state)
         if self.learning_rate is None:
             # Along a path of C, each fit starts from the last, unless its steps are to be counted.
-            path = self._carried("path", list) if self.n_iterations is None else []
-            start = path[0] if path else self._odds(rows)
-            solution, origin = solve_freely(objective, self._stopping(), start, phase)
-            path[:] = [solution.params]
+            warm = self.n_iterations is None and self.C < np.inf
+            path = self._carried("path", list) if warm else None
+            solution, origin = solve_freely(
+                objective, self._stopping(), self._odds(rows), phase, path
+            )
         else:
             step, origin = float(self.learning_rate), None
             solution = descend_fixed(objective, step, self._stopping(), phase=phase)

@@ -151,7 +151,7 @@ class RidgeCV(LinearRegressor):
         bias = bias - (held.means.y - centre.y)
         product = shrinkage @ (spectrum.pulls * (design.T @ targets))
 
-        # The one large product is in the data's precision, with each target scaled to a size of one.
+        # The one large product is in the data's precision, with each target scaled to size one.
         dtype = xp.float64 if space.float32_operand_error else train.dtype
         scaled = spectrum.pulls / xp.sqrt(spectrum.squares + alphas.min())[:, None]
         unit = xp.sqrt(space.row_squares(scaled.T) + spread)

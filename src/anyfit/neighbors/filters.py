@@ -162,7 +162,11 @@ def product_filters(rows: Rows, metric: Minkowski) -> list[Any]:
     dtypes = [getattr(xp, name) for name in space.product_dtypes]
     filters = [ProductFilter(rows, metric, frame, dtype) for dtype in dtypes]
     if projectable:
-        basis = _principal_directions(space, frame.place(sample, xp.float32), rows.n_columns // 8)
+        basis = _principal_directions(
+            space,
+            frame.place(sample, xp.float32),
+            max(rows.n_columns // 8, min(64, rows.n_columns // 3)),
+        )
         if basis is not None:
             filters.insert(0, ProductFilter(rows, metric, frame, xp.float32, basis))
     filters[0].prepare()

@@ -8,7 +8,7 @@ from anyfit.neighbors.ranking import Pairs, nearest, repeated
 
 _LARGEST_GROUP = 32
 # A filter that lets through more than this share of a tile gives way to a sharper one.
-_MOST_PASSED = 1 / 48
+_MOST_PASSED = 1 / 128
 
 
 class Tile:

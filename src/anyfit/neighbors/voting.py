@@ -38,10 +38,10 @@ class _VotingModel(NeighborsModel):
 
     def _fit(self, rows: Rows) -> None:
         super()._fit(rows)
-        self._y = None if rows.y is None else rows.space.copy(rows.y)
+        self._y: Array = None if rows.y is None else rows.space.copy(rows.y)
 
     def _poll(self, queries: Rows, width: int, tally: Callable[[Array, Array], Array]) -> Array:
-        """`tally(weights, neighbours' y)`, with `width` values a query, for each block of queries."""
+        """`tally(weights, neighbours' y)`, with `width` values a query, a block at a time."""
         self._check_parameters()
         space = queries.space
         distances, neighbours, y = self._search(queries, self.n_neighbors)

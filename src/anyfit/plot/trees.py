@@ -19,9 +19,7 @@ def tree(model: Any, ax: Any = None, max_depth: int = 3, feature_names: Any = No
     'size ≤ 5\\n2 rows'
     """
     if not hasattr(type(model), "tree_"):
-        raise TypeError(
-            f"tree draws one decision tree, such as one of a forest's estimators_, not a {type(model).__name__}."
-        )
+        raise TypeError(f"tree draws one decision tree, not a {type(model).__name__}.")
     rules.integer(0).check("max_depth", max_depth)
     nodes, conditions = model.tree_, model._conditions(feature_names)
     places = _layout(nodes.children_left, max_depth)

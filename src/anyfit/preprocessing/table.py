@@ -148,9 +148,10 @@ class TableEncoder(Transformer):
         out = np.zeros(shape)
         for j, (plan, column) in enumerate(zip(self._plans, columns, strict=True)):
             if EMPTY not in (plan.kind, column.kind) and plan.kind != column.kind:
+                example = f" such as {column.names[-1]!r:.40}" if column.names else ""
                 raise ValueError(
                     f"Column {names[j] if names else j!r} of X held {plan.kind} in fit, and now "
-                    f"holds {column.kind}{f' such as {column.names[-1]!r:.40}' if column.names else ''}."
+                    f"holds {column.kind}{example}."
                 )
             plan.write(column, out[:, edges[j] : edges[j + 1]])
         return home_of(X).put(out)
@@ -196,8 +197,9 @@ class TableEncoder(Transformer):
         counts = np.bincount(column.values + 1, minlength=len(column.names) + 1)
         if len(column.names) > max(self.max_categories, counts[1:].sum() / 2):
             raise ValueError(
-                f"Column {name!r} of X has {len(column.names):,} different texts, so it holds names, "
-                "free text, or numbers among which some are not. Drop it, clean it, or raise max_categories."
+                f"Column {name!r} of X has {len(column.names):,} different texts, so it holds "
+                "names, free text, or numbers among which some are not. Drop it, clean it, or "
+                "raise max_categories."
             )
         frequent = np.sort(np.argsort(-counts[1:], kind="stable")[: self.max_categories])
         return ColumnPlan(

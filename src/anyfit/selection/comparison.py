@@ -74,7 +74,8 @@ def compare(
     encode, n_columns = _survey(X)
     if classify:
         classes = distinct(read_labels(y))[0].tolist()
-        target = f"{len(classes)} classes ({', '.join(map(str, classes[:5]))}{', ...' * (len(classes) > 5)})"
+        shown = ", ".join(map(str, classes[:5])) + ", ..." * (len(classes) > 5)
+        target = f"{len(classes)} classes ({shown})"
         field, n_targets = candidates.classifiers(n_train, seed), 1
     else:
         values = read_floats(y, "y", HOST).reshape(n_rows, -1)

@@ -162,8 +162,8 @@ class KernelMachine(Model):
             solutions = space.fold(solve, problems)
         if not all(solution.converged for solution in solutions):
             warnings.warn(
-                f"{name} did not converge in {max(s.n_steps for s in solutions):,} steps. Scale the "
-                "columns, lower C, or raise max_iter or tol.",
+                f"{name} did not converge in {max(s.n_steps for s in solutions):,} steps. Scale "
+                "the columns, lower C, or raise max_iter or tol.",
                 ConvergenceWarning,
                 stacklevel=2,
             )

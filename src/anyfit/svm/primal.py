@@ -116,7 +116,7 @@ class _Machine:
         return replace(whole, rows=rows, penalty=penalty, loss=loss)
 
     def _check_all_rows(self) -> tuple[float, float]:
-        """Update each row's multiplier. Returns the mean loss, and how much of it the round missed."""
+        """Update the multipliers. Returns the mean loss, and how much of it the round missed."""
         xp, params, width, squared = self.objective.space.xp, self.params, self.width, self.squared
 
         def next_state(block: Block) -> Array:
