@@ -26,7 +26,7 @@ class Case:
     target: float
     #: Where it runs: "cpu" or "gpu".
     device: str
-    #: "headline", or "shapes" for the same work on data that nothing was tuned on.
+    #: "headline"; "shapes", for the same work on other data; or "sweep", for every model.
     suite: str
     build: Callable
 

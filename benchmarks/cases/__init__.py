@@ -10,5 +10,6 @@ from benchmarks.cases import (  # noqa: F401
     neural,
     selection,
     svm,
+    sweep,
     trees,
 )

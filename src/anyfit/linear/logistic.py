@@ -95,7 +95,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
         phase = sampling_phase(self.random_state)
         if self.learning_rate is None:
             # Along a path of C, each fit starts from the last, unless its steps are to be counted.
-            warm = self.n_iterations is None and self.C < np.inf
+            warm = self.n_iterations is None and np.inf > self.C
             path = self._carried("path", list) if warm else None
             solution, origin = solve_freely(
                 objective, self._stopping(), self._odds(rows), phase, path

@@ -54,9 +54,9 @@ def loss_curve(model: Any, ax: Any = None, label: str | None = None) -> Any:
 
 
 def regression_curve(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
-    """A model of one column, over its data, with a band for 95 % of new measurements.
+    """A model of one column, over its data, with an error band.
 
-    The band is the model's own where it has one, and else that of its errors on X and y.
+    That is the model's own 95 % band where it has one, and else that of its errors on X and y.
 
     Examples
     --------
