@@ -115,6 +115,8 @@ def test_a_pipeline_stays_lazy_and_bad_chunks_are_errors():
     assert_array_equal(pipeline.predict(A).compute(), y)
     with pytest.raises(ValueError, match=r"NaN.* column"):
         anyfit.GaussianNB().fit(da.where(X.max() == A, np.nan, A), b)
+    with pytest.raises(ValueError, match="sample_weight must have"):
+        anyfit.GaussianNB().fit(A, b, A)
     with pytest.raises(ValueError, match="y has 44 rows"):
         anyfit.GaussianNB().fit(A, b[1:])
 

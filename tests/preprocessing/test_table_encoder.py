@@ -85,3 +85,23 @@ def test_only_frequent_categories_get_a_column():
 def test_an_unusable_column_is_named(values):
     with pytest.raises((TypeError, ValueError), match="'odd'"):
         anyfit.compare(pd.DataFrame({"x": np.arange(99), "odd": values}), np.arange(99) % 2)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "later"),
+    [
+        (["007", "010"], [7, 10]),
+        (["1.50", "2.00", "x"], [1.5, 2.0]),
+        (["false", "true", "z"], [False, True]),
+    ],
+)
+def test_categories_are_known_again_when_a_later_file_parses_as_numbers(fitted, later):
+    encoder = anyfit.TableEncoder().fit(pd.DataFrame({"a": fitted}))
+    assert_array_equal(encoder.transform(pd.DataFrame({"a": later})), np.eye(2, len(fitted)))
+
+
+def test_a_stray_word_among_numbers_is_named_and_bins_are_categories():
+    with pytest.raises(ValueError, match=r"'a' of X holds numbers, but also \['unknown'\]"):
+        anyfit.TableEncoder().fit(pd.DataFrame({"a": [*map(str, range(30)), "unknown"]}))
+    binned = anyfit.TableEncoder().fit_transform(pd.DataFrame({"a": pd.cut([1, 4], 2)}))
+    assert_array_equal(binned, np.eye(2))

@@ -63,3 +63,10 @@ def test_recommendations(arguments, expected):
     assert set(expected.split()) <= set(anyfit.__all__)
     with pytest.raises(ValueError, match="problem_type"):
         anyfit.recommend_algorithm(10, 2, "clustering")
+
+
+def test_every_fold_reads_a_column_alike():
+    frame = pd.DataFrame({"zip": ["02134", *["10001", "20002"] * 15]})
+    result = anyfit.compare(frame, frame["zip"] == "10001", scoring="neg_log_loss", cv=2)
+    assert result.best_.predict(frame[1:3]).tolist() == [True, False]
+    assert result.skipped["SVC"] == "gives no probabilities"

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -192,3 +194,39 @@ def test_ridge_cv_matches_scikit_learn_and_survives_raw_float32(backend, cv):
     raw = (X * [1e8, 1, 1, 1, 1] + [0, 1e3, 0, 0, 0]).astype("f4")
     expected = anyfit.RidgeCV(alphas, cv=cv).fit(X * [1e3, 1, 1, 1, 1], y).cv_scores_
     assert_allclose(backend.get(backend.fit(ours, raw, y + 1e9).cv_scores_), expected, rtol=1e-3)
+
+
+def test_folds_of_one_row_are_never_scored_by_r2():
+    y, alone = TARGETS[:, 0], model_selection.LeaveOneOut()
+    assert anyfit.RidgeCV([1e5, 1], cv=alone).fit(X, y).alpha_ == 1
+    with pytest.raises(ValueError, match="need two rows"):
+        anyfit.GridSearchCV(anyfit.Ridge(), {"alpha": [1e5, 1]}, cv=alone).fit(X, y)
+
+
+def test_a_scoring_function_sees_the_whole_pipeline_and_the_raw_rows():
+    def scoring(model, X, y):
+        return X.mean() + model.score(X, y) + len(model)
+
+    model = make_pipeline(anyfit.StandardScaler(), anyfit.Ridge())
+    search = anyfit.GridSearchCV(model, {"ridge__alpha": [1.0]}, scoring=scoring).fit(
+        X + 9, TARGETS
+    )
+    assert search.best_score_ == pytest.approx(
+        anyfit.cross_val_score(model, X + 9, TARGETS, scoring=scoring).mean()
+    )
+
+
+def test_requests_that_would_mislead_are_refused():
+    with (
+        pytest.raises(ValueError, match="group on both sides"),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        anyfit.cross_val_score(
+            anyfit.Ridge(), X, TARGETS, groups=GROUPS, cv=model_selection.KFold()
+        )
+    with pytest.raises(TypeError, match=r"must take \(model, X, y\)"):
+        anyfit.cross_val_score(anyfit.Ridge(), X, TARGETS, scoring=anyfit.metrics.r2_score)
+    with pytest.raises(ValueError, match="is not for numbers"):
+        anyfit.compare(X, TARGETS[:, 0], scoring="accuracy")
+    with pytest.raises(ValueError, match="must be sorted"):
+        anyfit.metrics.log_loss([0, 1], [0.1, 0.9], labels=[1, 0])

@@ -46,6 +46,10 @@ def make_folds(cv: Any, n_rows: int, y: Any, groups: Any, stratify: bool) -> lis
     elif groups is not None:
         raise ValueError("groups has no effect on a list of folds. Leave one of them out.")
     folds = [(_positions(train, n_rows), _positions(test, n_rows)) for train, test in cv]
+    if groups is not None and any(
+        np.isin(groups[test], groups[train]).any() for train, test in folds
+    ):
+        raise ValueError("cv puts a group on both sides of a fold. Use a number, or GroupKFold.")
     if not folds:
         raise ValueError("cv gave no folds. A generator can be used only once: pass a list.")
     return folds

@@ -1,12 +1,17 @@
 """Scoring a fitted model on held-out rows, by scikit-learn's names. Higher is always better."""
 
+import inspect
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from sklearn.base import is_regressor
+
 from anyfit import metrics
 from anyfit._base import rules
 from anyfit._inputs.labels import read_labels
+from anyfit._inputs.slicing import count_rows
 
 #: `scorer(model, X, y)`, with the keyword `sample_weight` where rows have weights.
 Scorer = Callable[..., float]
@@ -59,12 +64,27 @@ for _name in ("precision", "recall", "f1"):
 SCORING = rules.NONE | rules.one_of(*SCORERS) | rules.Rule("a function of (model, X, y)", callable)
 
 
+ONE_ROW = (
+    "R2 and correlation need two rows in each test fold. Use scoring='neg_mean_squared_error'."
+)
+#: The scorings of numbers. All the others are of classes.
+FOR_NUMBERS = {name for name in SCORERS if name in ("r2", "correlation") or name.endswith("error")}
+
+
 def score_on(scoring: Any, model: Any, X: Any, y: Any, weight: Any = None) -> float:
     SCORING.check("scoring", scoring)
-    scorer = (
-        _own_score if scoring is None else SCORERS[scoring] if isinstance(scoring, str) else scoring
-    )
-    score = float(scorer(model, X, y, **{} if weight is None else {"sample_weight": weight}))
-    if score != score:
+    options = {} if weight is None else {"sample_weight": weight}
+    if callable(scoring):
+        try:
+            inspect.signature(scoring).bind(model, X, y, **options)
+        except TypeError as error:
+            wanted = ", ".join(["model", "X", "y", *options])
+            raise TypeError(f"A scoring function must take ({wanted}): {error}.") from error
+    needs_spread = scoring in ("r2", "correlation") or (scoring is None and is_regressor(model))
+    if needs_spread and count_rows(X, "X") < 2:
+        raise ValueError(ONE_ROW)
+    scorer = SCORERS[scoring] if isinstance(scoring, str) else scoring or _own_score
+    score = float(scorer(model, X, y, **options))
+    if math.isnan(score):
         raise ValueError(f"The scoring {scoring!r} gave NaN.")
     return score

@@ -42,7 +42,7 @@ def sweep(
         families.setdefault(fixed, []).append(number)
     for numbers in families.values():
         start, carry = time.perf_counter(), {}
-        own = _transformed(candidates[numbers[0]], split)
+        own, front = _transformed(candidates[numbers[0]], split)
         carry["query"] = own.X_test
         members = {number: _last_step(candidates[number])[0] for number in numbers}
         for number in sorted(numbers, key=lambda number: _place(members[number])):
@@ -51,7 +51,13 @@ def sweep(
                 member._carry = carry
             member.fit(own.X, own.y, **own.fit_options)
             fitted = time.perf_counter()
-            score = score_on(scoring, member, own.X_test, own.y_test, own.test_weight)
+            judged, rows = member, own.X_test
+            if front and callable(scoring):  # which expects the whole pipeline, and raw rows
+                judged, rows = (
+                    Pipeline([*front.steps[:-1], (front.steps[-1][0], member)]),
+                    split.X_test,
+                )
+            score = score_on(scoring, judged, rows, own.y_test, own.test_weight)
             yield Trial(number, score, fitted - start, time.perf_counter() - fitted, member)
             start = time.perf_counter()
 
@@ -73,14 +79,14 @@ def _last_step(model: Any) -> tuple[Any, str]:
     return model, ""
 
 
-def _transformed(model: Any, split: Split) -> Split:
-    """The split as the last step of a pipeline sees it."""
+def _transformed(model: Any, split: Split) -> tuple[Split, Any]:
+    """The split as the last step of a pipeline sees it, and the fitted steps before that."""
     prefix = _last_step(model)[1]
     if not prefix:
-        return split
+        return split, None
     options = split.fit_options
     own = {k.removeprefix(prefix): v for k, v in options.items() if k.startswith(prefix)}
     earlier = {k: v for k, v in options.items() if not k.startswith(prefix)}
     front = Pipeline([*model.steps[:-1], (prefix[:-2], "passthrough")])
     X = front.fit_transform(split.X, split.y, **earlier)
-    return replace(split, X=X, fit_options=own, X_test=front.transform(split.X_test))
+    return replace(split, X=X, fit_options=own, X_test=front.transform(split.X_test)), front

@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from anyfit._backend import Array, chunks, is_array, is_chunked, to_host
+from anyfit._backend import HOST, Array, chunks, is_array, is_chunked, to_host
 from anyfit._inputs.arrays import Numbers, read_floats, read_numbers
 from anyfit._inputs.features import as_rows, read_features
+from anyfit._inputs.labels import read_labels
 from anyfit._inputs.rows import Block, Result, Rows, spread_positions
-from anyfit._inputs.slicing import count_rows
+from anyfit._inputs.targets import read_weights
 
 
 def chunk_features(X: Any) -> Numbers:
     """One made-up row, with the width, the dtype and the library of X's chunks."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, rows by columns, not the shape {X.shape}.")
     if any(np.isnan(size) for size in X.shape[1:]):
         raise ValueError("The number of X's columns is unknown. Call X.compute_chunk_sizes().")
     return read_features(np.zeros_like(X._meta, shape=(1, *X.shape[1:])))
@@ -61,9 +64,15 @@ class ChunkedRows(Rows):
                 return [None] * len(lengths)
             if is_chunked(values):
                 values = chunks().with_known_sizes(values)
+            elif argument == "sample_weight":
+                values = read_weights(values, X.shape[0], HOST)
+            elif isinstance(values, list | tuple):
+                values = np.asarray(values) if np.ndim(values) > 1 else read_labels(values)
             else:
                 values = to_host(values) if is_array(values) else np.asarray(values)
-            if (n_rows := count_rows(values, argument)) != X.shape[0]:
+            if values.ndim == 0 or (argument == "sample_weight" and values.size != len(values)):
+                raise ValueError(f"{argument} must have a value for each row, not {values.shape}.")
+            if (n_rows := len(values)) != X.shape[0]:
                 raise ValueError(
                     f"{argument} has {n_rows} rows and X has {X.shape[0]}. They must match."
                 )

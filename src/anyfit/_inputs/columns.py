@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -26,6 +26,32 @@ class Column:
     #: Floats, with times in days and NaN for missing; or positions in `names`, with -1 for missing.
     values: Array
     names: tuple[str, ...] = ()
+    #: Whether its library calls it categorical, and whether its categories were given as text.
+    declared: bool = False
+    textual: bool = True
+
+    def non_numbers(self) -> list[str]:
+        return [name for name in self.names if _measured(name)[0] != NUMBER]
+
+    def places_among(self, categories: Sequence[str]) -> Array:
+        """Each row's position among some categories, or -1.
+
+        A file that happens to hold only "007" and "010" is read as 7 and 10, and still means those.
+        """
+        position = {category: j for j, category in enumerate(categories)}
+        if not self.textual:
+            by_value = {_value_of(category): j for category, j in position.items()}
+            position = {
+                name: position.get(name, by_value.get(_value_of(name), -1)) for name in self.names
+            }
+        return np.array([*(position.get(name, -1) for name in self.names), -1])[self.values]
+
+
+def _value_of(name: str) -> float | str:
+    try:
+        return float({"true": "1", "false": "0"}.get(name.lower(), name))
+    except ValueError:
+        return name
 
 
 def read_column(
@@ -55,16 +81,19 @@ def read_column(
     found = [None if _is_missing(cell, markers) else cell for cell in position]
     if all(cell is None for cell in found):
         return Column(EMPTY, np.full(len(series), np.nan))
-    if not (as_category or isinstance(dtype, nw.Categorical | nw.Enum)):
+    declared = isinstance(dtype, nw.Categorical | nw.Enum)
+    if not (as_category or declared):
         measured = [None if cell is None else _measured(cell) for cell in found]
         kinds = {pair[0] for pair in measured if pair is not None}
         if len(kinds) == 1 and CATEGORY not in kinds:
             numbers = [np.nan if pair is None else pair[1] for pair in measured]
             return Column(kinds.pop(), np.array([*numbers, np.nan])[codes])
-    spelled = [None if cell is None else _spelled(cell, subject) for cell in found]
+    spelled = [None if cell is None else _spelled(cell, subject, declared) for cell in found]
     names = sorted({name for name in spelled if name is not None})
     place: dict[str | None, int] = {None: -1, **{name: code for code, name in enumerate(names)}}
-    return Column(CATEGORY, np.array([*(place[name] for name in spelled), -1])[codes], tuple(names))
+    places = np.array([*(place[name] for name in spelled), -1])[codes]
+    textual = any(isinstance(cell, str) for cell in found)
+    return Column(CATEGORY, places, tuple(names), declared or as_category, textual)
 
 
 def _is_missing(cell: Any, markers: Collection[str]) -> bool:
@@ -95,12 +124,12 @@ def _measured(cell: Any) -> tuple[str, float]:
     return CATEGORY, np.nan
 
 
-def _spelled(cell: Any, subject: str) -> str:
+def _spelled(cell: Any, subject: str, declared: bool) -> str:
     """A category's name. A whole number has one name, though a missing value made it a float."""
     if isinstance(cell, str):
         return cell.strip()
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
-    if _measured(cell)[0] == CATEGORY:
-        raise TypeError(f"{subject} holds {cell!r:.40}, which is no number, date or category.")
+    if not declared and _measured(cell)[0] == CATEGORY:
+        raise TypeError(f"{subject} holds {cell!r:.40}. Convert it to numbers, dates or text.")
     return str(cell)

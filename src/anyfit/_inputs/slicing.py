@@ -10,6 +10,10 @@ from anyfit._inputs import tables
 
 
 def count_rows(data: Any, argument: str) -> int:
+    if is_array(data) and data.ndim:
+        return int(data.shape[0])
+    if isinstance(data, str):
+        raise TypeError(f"{argument} must be the values themselves, not the text {data!r:.60}.")
     try:
         return int(data.shape[0] if hasattr(data, "shape") else len(_listed(data)))
     except (TypeError, IndexError) as error:

@@ -68,9 +68,9 @@ def series_values(column: Any) -> Array:
 def column_values(column: Any, subject: str) -> Array:
     dtype = column.dtype
     if dtype.is_temporal():
-        raise TypeError(f"{subject} holds dates or durations. Convert it to numbers first.")
+        raise TypeError(f"{subject} holds dates or durations. Encode it with TableEncoder.")
     if isinstance(dtype, nw.Categorical | nw.Enum):
-        raise TypeError(f"{subject} holds categories. Encode it as numbers first, one-hot say.")
+        raise TypeError(f"{subject} holds categories. Encode it with TableEncoder.")
     if dtype.is_nested():
         raise TypeError(f"{subject} holds lists or records. Give each value a column of its own.")
     values = series_values(column)
@@ -87,7 +87,7 @@ def object_values(cells: Array, subject: str) -> Array:
     if odd is not None:
         kind = "text" if isinstance(odd, str | bytes) else "dates"
         raise ValueError(
-            f"{subject} holds {kind}, such as {odd!r:.40}. Encode it as numbers first."
+            f"{subject} holds {kind}, such as {odd!r:.40}. Give TableEncoder a frame of it."
         )
     try:
         return cells.astype(np.float64)

@@ -9,6 +9,7 @@ from anyfit._backend import Array, Space, to_host
 from anyfit._base import rules
 from anyfit._base.folds import CV, Fold, make_folds
 from anyfit._base.linear import LinearRegressor
+from anyfit._base.scorers import ONE_ROW
 from anyfit._inputs.arrays import read_host_floats
 from anyfit._inputs.rows import Block, Rows, add_parts
 from anyfit._solvers.least_squares import solve
@@ -50,7 +51,7 @@ class RidgeCV(LinearRegressor):
         By default each row is left out in turn, in closed form; or each group, if `fit` gets any.
     scoring : str, optional
         "r2", "correlation", "neg_mean_squared_error" or "neg_root_mean_squared_error". By default
-        the squared error for leaving one row out, and R2 for folds.
+        R2, or the squared error where a fold holds out a single row.
     fit_intercept : bool, default=True
 
     Attributes
@@ -116,9 +117,13 @@ class RidgeCV(LinearRegressor):
             errors = self._left_out_errors(counted, summary, alphas)
             scores = _SCORES[self.scoring or "neg_mean_squared_error"](space, errors)
         else:
+            lone_rows = any(len(test) < 2 for _, test in folds)
+            if lone_rows and self.scoring in ("r2", "correlation"):
+                raise ValueError(ONE_ROW)
+            scoring = self.scoring or ("neg_mean_squared_error" if lone_rows else "r2")
             sides = ([rows.take(space.put(side)).weighty() for side in fold] for fold in folds)
             each = (self._fold_errors(train, test, alphas) for train, test in sides)
-            scores = sum(_SCORES[self.scoring or "r2"](space, e) for e in each) / len(folds)
+            scores = sum(_SCORES[scoring](space, e) for e in each) / len(folds)
         judged = to_host(
             scores if self.alpha_per_target else xp.mean(scores, axis=1, keepdims=True)
         )
@@ -153,11 +158,11 @@ class RidgeCV(LinearRegressor):
 
         # The one large product is in the data's precision, with each target scaled to size one.
         dtype = xp.float64 if space.float32_operand_error else train.dtype
-        scaled = spectrum.pulls / xp.sqrt(spectrum.squares + alphas.min())[:, None]
+        scaled = spectrum.pulls / xp.sqrt(spectrum.squares + float(alphas.min()))[:, None]
         unit = xp.sqrt(space.row_squares(scaled.T) + spread)
         unit = xp.where(unit > 0, unit, 1.0)
         pulls, narrow_targets = space.cast(scaled / unit, dtype), space.cast(targets / unit, dtype)
-        shrinkage = shrinkage * xp.sqrt(spectrum.squares + alphas.min())
+        shrinkage = shrinkage * xp.sqrt(spectrum.squares + float(alphas.min()))
 
         def of_alpha(number: int) -> list[Array]:
             predicted = space.cast(design * shrinkage[number, :], dtype) @ pulls

@@ -192,8 +192,8 @@ def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, A
             f"{predicted[:1].tolist()}. Text never equals a number: convert one of them."
         )
     fractional = [a.dtype.kind == "f" and bool((a % 1).any()) for a in (truth, predicted)]
-    if fractional[1] and not fractional[0]:
-        raise ValueError("y_pred holds fractions, and y_true does not. Pass labels, not scores.")
+    if fractional[1] and not (fractional[0] and np.isin(predicted, truth).any()):
+        raise ValueError("y_pred holds fractions that y_true does not. Pass labels, not scores.")
     return truth, predicted, read_weights(sample_weight, len(truth), HOST)
 
 
@@ -218,6 +218,8 @@ def _positions(classes: Array, labels: Any) -> Array:
     if labels is None:
         return np.arange(len(classes))
     position = {label: code for code, label in enumerate(classes.tolist())}
+    if len(classes) > 1 and position.keys().isdisjoint(read_labels(labels, "labels").tolist()):
+        raise ValueError(f"None of labels occurs. The classes are {classes.tolist()[:20]}.")
     return np.array(
         [position.get(label, len(classes)) for label in read_labels(labels, "labels").tolist()]
     )

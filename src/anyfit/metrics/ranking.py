@@ -145,7 +145,10 @@ class _Scored(NamedTuple):
 @contextmanager
 def _scored(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> Iterator[_Scored]:
     space, truth = home_of(y_score).worker, read_labels(y_true, "y_true")
-    classes = distinct(truth)[0] if labels is None else read_labels(labels, "labels")
+    given = truth if labels is None else read_labels(labels, "labels")
+    classes = distinct(given)[0]
+    if labels is not None and classes.tolist() != given.tolist():
+        raise ValueError("labels must be sorted and distinct, as classes_ and the columns are.")
     with space.active():
         scores = read_targets(y_score, space, "The matrix of scores")
         scores = space.xp.reshape(scores, (scores.shape[0], -1))

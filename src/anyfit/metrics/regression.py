@@ -8,6 +8,7 @@ from typing import Any
 from anyfit._backend import Array, Space
 from anyfit._inputs.arrays import home_of, require_option
 from anyfit._inputs.rows import require_in_range
+from anyfit._inputs.tables import as_frame, in_fitted_order, is_series
 from anyfit._inputs.targets import read_targets, read_weights, require_rows
 
 
@@ -138,6 +139,10 @@ class _Pair:
 
 @contextmanager
 def _paired(y_true: Any, y_pred: Any, sample_weight: Any) -> Iterator[_Pair]:
+    frames = [as_frame(part) for part in (y_true, y_pred) if not is_series(part)]
+    names = [tuple(frame.columns) for frame in frames if frame is not None]
+    if len(names) == 2 and set(names[0]) == set(names[1]):
+        y_pred = in_fitted_order(y_pred, names[0])
     home = home_of(y_pred)
     space, xp = home.worker, home.worker.xp
     with space.active():

@@ -53,9 +53,7 @@ class Encoder:
         what = (
             f"the function {value.__name__}" if inspect.isroutine(value) else f"a {kind.__name__}"
         )
-        raise TypeError(
-            f"{path} is {what}, which a model file cannot hold. Replace it, or use pickle."
-        )
+        raise TypeError(f"{path} is {what}, which a model file cannot hold. Replace it.")
 
     def _array(self, array: Array, path: str) -> Any:
         if array.dtype.kind in "OUST":

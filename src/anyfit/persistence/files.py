@@ -44,6 +44,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "model": header,
     }
     content, target = safetensors.numpy.save(encoder.arrays, metadata), Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {target.parent} to save in.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
@@ -68,6 +70,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     load(f"{folder}/line.safetensors").predict([[2]]).round(6)
     array([5.])
     """
+    with open(path, "rb"):  # for Python's own errors about a missing file or a folder
+        pass
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}

@@ -38,10 +38,7 @@ class ColumnPlan:
         if self.flags_missing:
             out[:, -1] = missing
         if self.kind == CATEGORY and column.kind == CATEGORY:
-            position = {category: j for j, category in enumerate(self.categories)}
-            places = np.array([*(position.get(name, -1) for name in column.names), -1])[
-                column.values
-            ]
+            places = column.places_among(self.categories)
             rows = np.flatnonzero(places >= 0)
             out[rows, places[rows]] = 1.0
         elif self.kind not in (CATEGORY, EMPTY):
@@ -59,6 +56,8 @@ class TableEncoder(Transformer):
     ----------
     missing : {"fill", "keep"}, default="fill"
         A missing number becomes the median, beside a column that flags it; or stays NaN, for trees.
+    categorical : sequence of column names, optional
+        Columns to take as categories, whatever they hold.
     max_categories : int, default=64
         Only this many of a column's most frequent values get a column.
     missing_texts : tuple of str
@@ -77,6 +76,7 @@ class TableEncoder(Transformer):
 
     _rules: ClassVar = {
         "missing": rules.one_of("fill", "keep"),
+        "categorical": rules.Rule("a list of column names", lambda x: isinstance(x, tuple | list)),
         "max_categories": rules.integer(1),
         "missing_texts": rules.Rule(
             "a tuple of texts",
@@ -92,6 +92,7 @@ class TableEncoder(Transformer):
         self,
         *,
         missing: str = "fill",
+        categorical: Any = (),
         max_categories: int = 64,
         missing_texts: tuple[str, ...] = (
             "",
@@ -106,6 +107,7 @@ class TableEncoder(Transformer):
         ),
     ) -> None:
         self.missing = missing
+        self.categorical = categorical
         self.max_categories = max_categories
         self.missing_texts = missing_texts
 
@@ -121,6 +123,8 @@ class TableEncoder(Transformer):
         if is_chunked(X):
             self._require_fit_in_parts()
         names, columns = self._read_columns(X, fitted=False)
+        if unknown := [name for name in self.categorical if name not in (names or ())]:
+            raise ValueError(f"categorical names {unknown}, which X lacks.")
         plans = (
             self._plan(column, name)
             for name, column in zip(names or range(len(columns)), columns, strict=True)
@@ -148,7 +152,8 @@ class TableEncoder(Transformer):
         out = np.zeros(shape)
         for j, (plan, column) in enumerate(zip(self._plans, columns, strict=True)):
             if EMPTY not in (plan.kind, column.kind) and plan.kind != column.kind:
-                example = f" such as {column.names[-1]!r:.40}" if column.names else ""
+                odd = column.non_numbers()
+                example = f" such as {odd[0]!r:.40}" if odd else ""
                 raise ValueError(
                     f"Column {names[j] if names else j!r} of X held {plan.kind} in fit, and now "
                     f"holds {column.kind}{example}."
@@ -163,6 +168,10 @@ class TableEncoder(Transformer):
             [name for column, plan in pairs for name in plan.names(column)], dtype=object
         )
 
+    def _category_columns(self) -> list[Any]:
+        pairs = zip(self._columns or (), self._plans, strict=False)
+        return [name for name, plan in pairs if plan.kind == CATEGORY]
+
     def _read_columns(self, X: Any, fitted: bool) -> tuple[tuple[Any, ...] | None, list[Column]]:
         frame = (
             None
@@ -175,7 +184,8 @@ class TableEncoder(Transformer):
             names, columns = None, [Column(NUMBER, x) for x in to_host(values).astype(np.float64).T]
         else:
             names, markers = tuple(frame.columns), frozenset(self.missing_texts)
-            kinds = [plan.kind for plan in self._plans] if fitted else [None] * len(names)
+            kinds = [CATEGORY if name in self.categorical else None for name in names]
+            kinds = [plan.kind for plan in self._plans] if fitted else kinds
             columns = [
                 read_column(
                     frame.get_column(name), f"Column {name!r} of X", markers, kind == CATEGORY
@@ -195,11 +205,19 @@ class TableEncoder(Transformer):
                 return ColumnPlan(column.kind, False, np.nan)
             return ColumnPlan(column.kind, len(known) < len(column.values), float(np.median(known)))
         counts = np.bincount(column.values + 1, minlength=len(column.names) + 1)
-        if len(column.names) > max(self.max_categories, counts[1:].sum() / 2):
+        odd = [text for text in column.non_numbers() if not text.isdigit()]
+        if not column.declared and 0 < len(odd) <= 3 and len(column.names) - len(odd) > 12:
+            raise ValueError(
+                f"Column {name!r} of X holds numbers, but also {odd}. Replace those, add them to "
+                "missing_texts, or make the column categorical."
+            )
+        if not column.declared and len(column.names) > max(
+            self.max_categories, counts[1:].sum() / 2
+        ):
             raise ValueError(
                 f"Column {name!r} of X has {len(column.names):,} different texts, so it holds "
                 "names, free text, or numbers among which some are not. Drop it, clean it, or "
-                "raise max_categories."
+                "make it categorical."
             )
         frequent = np.sort(np.argsort(-counts[1:], kind="stable")[: self.max_categories])
         return ColumnPlan(

@@ -13,7 +13,7 @@ from anyfit._backend import HOST, as_sparse
 from anyfit._base import rules
 from anyfit._base.folds import make_folds
 from anyfit._base.model import generator
-from anyfit._base.scorers import SCORING
+from anyfit._base.scorers import FOR_NUMBERS, SCORING
 from anyfit._inputs.arrays import all_finite, read_floats
 from anyfit._inputs.features import read_features
 from anyfit._inputs.labels import distinct, read_labels
@@ -65,13 +65,17 @@ def compare(
     (rules.NONE | rules.one_of("classification", "regression")).check("problem_type", problem_type)
     rules.SHARED["random_state"].check("random_state", random_state)
     SCORING.check("scoring", scoring)
+    count_rows(y, "y")
     classify = (problem_type or _problem_type(y)) == "classification"
+    if isinstance(scoring, str) and (scoring in FOR_NUMBERS) == classify:
+        found = "classes" if classify else "numbers"
+        raise ValueError(f"scoring={scoring!r} is not for {found}. Change it, or set problem_type.")
     seed, n_rows = int(generator(random_state).integers(2**31)), count_rows(X, "X")
     if isinstance(cv, int | np.integer) and groups is None:
         cv = (StratifiedKFold if classify else KFold)(cv, shuffle=True, random_state=seed)
     folds = make_folds(cv, n_rows, y, groups, classify)
     n_train, sparse = min(len(train) for train, _ in folds), as_sparse(X) is not None
-    encode, n_columns = _survey(X)
+    encoder, n_columns = _survey(X)
     if classify:
         classes = distinct(read_labels(y))[0].tolist()
         shown = ", ".join(map(str, classes[:5])) + ", ..." * (len(classes) > 5)
@@ -89,6 +93,8 @@ def compare(
         name = "baseline" if candidate is field[0] else type(model).__name__
         if sparse and not tags.input_tags.sparse:
             skipped[name] = "needs dense X"
+        elif scoring == "neg_log_loss" and not hasattr(model, "predict_proba"):
+            skipped[name] = "gives no probabilities"
         elif n_targets > 1 and not tags.target_tags.multi_output:
             skipped[name] = "fits one target"
         elif n_rows > candidate.most_rows or (
@@ -96,7 +102,8 @@ def compare(
         ):
             skipped[name] = f"too costly for {n_rows:,} rows of {n_columns:,} columns"
         else:
-            steps = [TableEncoder(missing="keep" if tags.input_tags.allow_nan else "fill")] * encode
+            missing = "keep" if tags.input_tags.allow_nan else "fill"
+            steps = [clone(encoder).set_params(missing=missing)] if encoder else []
             pipeline = make_pipeline(
                 *steps, *[StandardScaler()] * (candidate.scaled and not sparse), model
             )
@@ -110,7 +117,7 @@ def compare(
     entries.sort(key=lambda entry: -entry.score)
 
     best = clone(entries[0].pipeline).fit(X, y)
-    if encode and isinstance(best[-1], TreeModel):
+    if encoder and isinstance(best[-1], TreeModel):
         best[-1]._show_columns_as(best[0].get_feature_names_out())
     measure = getattr(scoring, "__name__", scoring) or ("accuracy" if classify else "r2")
     title = f"Predicting {_name_of(y)}{target} from {n_rows:,} rows, by {len(folds)} folds"
@@ -131,15 +138,19 @@ def _problem_type(y: Any) -> str:
     return "classification" if declared or few else "regression"
 
 
-def _survey(X: Any) -> tuple[bool, int]:
-    """Whether X needs encoding, and how many columns the models will see."""
+def _survey(X: Any) -> tuple[TableEncoder | None, int]:
+    """An encoder if X needs one, and how many columns the models will see.
+
+    Which columns are categories is settled here, so that no fold reads one differently.
+    """
     if as_frame(X) is None:
         features = read_features(X)
         space = features.home.worker
         with space.active():
             if as_sparse(X) is not None or all_finite(space, space.put(features.values)):
-                return False, features.values.shape[1]
-    return True, len(TableEncoder().fit(X).get_feature_names_out())
+                return None, features.values.shape[1]
+    whole = TableEncoder().fit(X)
+    return TableEncoder(categorical=whole._category_columns()), len(whole.get_feature_names_out())
 
 
 def _name_of(y: Any) -> str:

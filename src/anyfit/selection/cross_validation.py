@@ -96,7 +96,10 @@ def cross_validate(
     ['fit_time', 'score_time', 'test_r2', 'test_correlation']
     """
     if isinstance(scoring, list | tuple):
-        scoring = {getattr(one, "__name__", one): one for one in scoring}
+        named = {getattr(one, "__name__", one): one for one in scoring}
+        if len(named) < len(scoring):
+            raise ValueError("Two scorings have one name. Pass a dict that names each.")
+        scoring = named
     scorings = scoring if isinstance(scoring, Mapping) else {"score": scoring}
     for one in scorings.values():
         SCORING.check("scoring", one)
