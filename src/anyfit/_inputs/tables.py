@@ -24,7 +24,7 @@ def as_frame(data: Any) -> Any:
     except DuplicateError as error:
         raise ValueError(f"Columns are matched by name, so rename the repeats. {error}") from error
     if isinstance(table, nw.LazyFrame):
-        raise TypeError("A lazy frame has no values yet. Collect it, or make it a Dask array.")
+        raise TypeError("A lazy frame has no values yet: collect it, or make it a Dask array.")
     if isinstance(table, nw.Series):
         return table.alias("values").to_frame()
     return table if isinstance(table, nw.DataFrame) else None
