@@ -129,9 +129,9 @@ def roc_auc_score(
 def _wins(space: Space, scores: Array, members: Array, winner: int) -> Array:
     """For each class, the weight of pairs in which a row of `winner` outscores one of it."""
     xp, order = space.xp, space.xp.argsort(scores)
-    ordered, own = space.take_rows(scores, order), space.take_rows(members[winner, :], order)
-    below = xp.cumulative_sum(own, include_initial=True)
-    edges = (xp.searchsorted(ordered, scores, side=side) for side in ("left", "right"))
+    scores, members = space.take_rows(scores, order), xp.take(members, order, axis=1)
+    below = xp.cumulative_sum(members[winner, :], include_initial=True)
+    edges = (xp.searchsorted(scores, scores, side=side) for side in ("left", "right"))
     return members @ (below[-1] - sum(space.take_rows(below, edge) for edge in edges) / 2)
 
 
