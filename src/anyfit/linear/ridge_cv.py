@@ -158,11 +158,12 @@ class RidgeCV(LinearRegressor):
 
         # The one large product is in the data's precision, with each target scaled to size one.
         dtype = xp.float64 if space.float32_operand_error else train.dtype
-        scaled = spectrum.pulls / xp.sqrt(spectrum.squares + float(alphas.min()))[:, None]
+        lengths = xp.sqrt(spectrum.squares + float(alphas.min()))
+        scaled = spectrum.pulls / lengths[:, None]
         unit = xp.sqrt(space.row_squares(scaled.T) + spread)
         unit = xp.where(unit > 0, unit, 1.0)
         pulls, narrow_targets = space.cast(scaled / unit, dtype), space.cast(targets / unit, dtype)
-        shrinkage = shrinkage * xp.sqrt(spectrum.squares + float(alphas.min()))
+        shrinkage = shrinkage * lengths
 
         def of_alpha(number: int) -> list[Array]:
             predicted = space.cast(design * shrinkage[number, :], dtype) @ pulls
@@ -182,8 +183,8 @@ class RidgeCV(LinearRegressor):
         spectrum, centre = self._spectrum(space, summary, alphas), self._centre(summary)
         squares = spectrum.squares
         # Where the fit can pass through every row, the unpenalised parts are exactly zero.
-        n_live = int(xp.count_nonzero(squares > 1e-20 * xp.max(squares)))
-        exact = n_live + self.fit_intercept >= rows.n_rows
+        live = squares > 1e-20 * xp.max(squares)
+        exact = int(xp.count_nonzero(live)) + self.fit_intercept >= rows.n_rows
 
         def sums(block: Block) -> tuple[Array, ...]:
             X, y = deviations(block, centre)
@@ -193,9 +194,7 @@ class RidgeCV(LinearRegressor):
             parts = []
             for alpha in alphas.tolist():
                 if exact:
-                    lost = P * xp.where(
-                        squares > 1e-20 * xp.max(squares), alpha / squares / (squares + alpha), 0.0
-                    )
+                    lost = P * xp.where(live, alpha / squares / (squares + alpha), 0.0)
                     residual, slack = lost @ spectrum.pulls, xp.sum(lost * P, axis=1)
                 else:
                     kept = P / (squares + alpha)
