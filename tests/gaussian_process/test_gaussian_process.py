@@ -215,3 +215,11 @@ def test_meuse_zinc_from_raw_coordinates(backend):
         mean[test], std[test] = mean_and_std(backend, model, X[test])
     assert np.sqrt(np.mean((mean - y) ** 2)) <= 0.49
     assert 0.88 <= np.mean(np.abs(mean - y) < 1.96 * std) <= 0.99
+
+
+@pytest.mark.parametrize("n_rows", [450, 500, 700])
+def test_a_few_more_rows_than_are_scouted_do_not_hide_the_noise(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 10))
+    y = X @ rng.normal(size=10) + 1.3 * rng.normal(size=n_rows)
+    assert GaussianProcessRegressor().fit(X, y).noise_std_ == pytest.approx(1.3, rel=0.15)

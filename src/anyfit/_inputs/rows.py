@@ -70,11 +70,12 @@ class _Picked:
 
 
 def spread_positions(n_rows: int, size: int) -> Array:
-    """At most `size` positions, spread over the rows at no fixed period."""
+    """At most `size` distinct positions, spread over the rows at no fixed period."""
     if n_rows <= size:
         return np.arange(n_rows)
     golden_steps = np.arange(size) * ((5**0.5 - 1) / 2) % 1
-    return ((np.arange(size) + golden_steps) * (n_rows / max(size, 1))).astype(np.int64)
+    edges = np.arange(size + 1) * n_rows // max(size, 1)
+    return edges[:-1] + (golden_steps * np.diff(edges)).astype(np.int64)
 
 
 @dataclass(frozen=True)
