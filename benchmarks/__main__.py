@@ -51,7 +51,7 @@ def duration(seconds):
 
 
 def run(case, backend, budget, with_peers):
-    """One line of the table, whether the target holds, and the ratio if there is a peer."""
+    """One line of the table, and whether the target holds."""
     race = case.build(backend)
     ours = measure(backend, race.ours, race.quality, 4 * budget)
     floor = max(
@@ -61,7 +61,7 @@ def run(case, backend, budget, with_peers):
     start = f"| {case.name} | {duration(ours.seconds)} | {duration(ours.first)} |"
     floor = duration(floor) if floor > 1e-4 else ""
     if not (with_peers and race.peers):
-        return f"{start} none | | | {floor} | {ours.loss:.6g} | {ours.peak / 1e6:.0f} |", True, None
+        return f"{start} none | | | {floor} | {ours.loss:.6g} | {ours.peak / 1e6:.0f} |", True
     with warnings.catch_warnings(action="ignore"):
         peers = {name: measure(backend, f, race.quality, budget) for name, f in race.peers.items()}
     name, peer = min(peers.items(), key=lambda item: item[1].seconds)
@@ -76,16 +76,13 @@ def run(case, backend, budget, with_peers):
             f"| {ours.peak / 1e6:.0f}, {peaks} |"
         ),
         as_good and not verdict,
-        ratio,
     )
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--backend", choices=BACKENDS, default="numpy")
-    parser.add_argument(
-        "--suite", choices=("headline", "shapes", "sweep", "all"), default="headline"
-    )
+    parser.add_argument("--suite", choices=("headline", "shapes", "all"), default="headline")
     parser.add_argument("--only", default="", help="a regular expression for the rows to run")
     parser.add_argument("--budget", type=float, default=2.0, help="seconds of repeats a contender")
     parser.add_argument("--no-peers", action="store_true", help="time anyfit alone")
@@ -105,19 +102,16 @@ def main():
     versions = ", ".join(f"{name} {installed[name]}" for name in named if name in installed)
     print(f"{backend.hardware()}. Backend: {options.backend}. {versions}.\n")
     print(f"| {HEADINGS} |\n|{'---|' * (HEADINGS.count('|') + 1)}", flush=True)
-    all_hold, ratios = True, []
+    all_hold = True
     for case in CASES:
         chosen = case.device == backend.device and options.suite in (case.suite, "all")
         if chosen and re.search(options.only, case.name):
             try:
-                line, holds, ratio = run(case, backend, options.budget, not options.no_peers)
+                line, holds = run(case, backend, options.budget, not options.no_peers)
             except FileNotFoundError as error:
-                line, holds, ratio = f"| {case.name} | skipped: {error} |", True, None
+                line, holds = f"| {case.name} | skipped: {error} |", True
             print(line, flush=True)
             all_hold &= holds
-            ratios += [ratio] if ratio else []
-    if options.suite == "sweep" and ratios:
-        print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}x.")
     return 0 if all_hold else 1
 
 

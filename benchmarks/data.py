@@ -44,11 +44,11 @@ def synthetic(n_rows, n_columns, dtype="f4", n_classes=None, n_test=1000, raw=Fa
     return make
 
 
-def text(n_rows, n_words, n_classes=None):
+def text(n_rows, n_words, n_classes=None, n_test=1000):
     """Sparse word counts with Zipf's frequencies."""
 
     def make():
-        rng, n_all, length = np.random.default_rng(0), n_rows + 1000, 60
+        rng, n_all, length = np.random.default_rng(0), n_rows + n_test, 60
         words = (n_words ** rng.random(n_all * length)).astype(np.int32) - 1
         documents = np.arange(n_all * length, dtype=np.int32) // length
         X = scipy.sparse.csr_array((np.ones(len(words)), (documents, words)), (n_all, n_words))

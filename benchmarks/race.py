@@ -26,7 +26,7 @@ class Case:
     target: float
     #: Where it runs: "cpu" or "gpu".
     device: str
-    #: "headline"; "shapes", for the same work on other data; or "sweep", for every model.
+    #: "headline", or "shapes" for the same work on other data.
     suite: str
     build: Callable
 

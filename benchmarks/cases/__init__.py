@@ -10,6 +10,5 @@ from benchmarks.cases import (  # noqa: F401
     neural,
     selection,
     svm,
-    sweep,
     trees,
 )

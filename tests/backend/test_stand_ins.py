@@ -24,6 +24,12 @@ CALLS = [
     ("row_squares", TALL),
     ("centred", TALL.astype("f4"), TALL[0]),
     ("standardised", TALL.astype("f4"), TALL[0], TALL[1]),
+    ("design", TALL.astype("f4"), TALL[0], TALL[1], TALL[:, 0] ** 2),
+    ("design", np.asfortranarray(TALL), TALL[0], TALL[1], None),
+    ("gram", TALL[:, :9].copy()),
+    ("column_argmax", TALL.T.round().copy()),
+    ("logistic_loss", 30 * TALL.T[:1], GROUPS % 2),
+    ("softmax_loss", 30 * TALL.T[:4], GROUPS),
     ("take_rows", np.asfortranarray(TALL), GROUPS),
     ("group_moments", (TALL + 1e4).astype("f4"), GROUPS, 5, rng.random(len(TALL))),
     ("group_moments", TALL, None, 1, None),
@@ -104,6 +110,15 @@ def test_sparse_operations(backend):
     assert_allclose(to_host(matrix.combine_rows(space.put(R))), R @ dense, atol=1e-12)
     assert_array_equal(to_host(matrix.row_span(3, 8).dense()), dense[3:8])
     assert_array_equal(to_host(matrix.take_rows(space.put(rows)).dense()), dense[rows])
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2, 4, 7])
+def test_large_sparse_products(backend, n_outputs):
+    space, dense = backend.space.worker, TALL * (TALL > 0)
+    matrix = as_sparse(scipy.sparse.csr_array(dense)).widened_in(space)
+    W, R = TALL[:n_outputs], dense.T[:n_outputs]
+    assert_allclose(to_host(matrix.times_rows(space.put(W))), W @ dense.T, atol=1e-12)
+    assert_allclose(to_host(matrix.combine_rows(space.put(R))), R @ dense)
 
 
 def test_an_error_in_one_thread_stops_the_other():

@@ -28,9 +28,10 @@ def test_derivatives_match_finite_differences(backend, loss, n_outputs, seed):
 
 
 @pytest.mark.parametrize("loss", [LogisticLoss(), SoftmaxLoss()])
-def test_extreme_margins_keep_their_digits_in_float32(backend, loss):
-    space, margins = backend.space.worker, np.array([-500, 30], "f4")
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_extreme_margins_keep_their_digits_in_float32(backend, loss, copies):
+    space, margins = backend.space.worker, np.array([-500, 30] * copies, "f4")
     z = margins[None] if isinstance(loss, LogisticLoss) else np.stack([0 * margins, margins])
-    value, slope = loss.value_and_slope(space, space.put(z), space.put(np.array([1, 1])))
-    assert_allclose(to_host(value), [500, np.exp(-30)], rtol=1e-5)
-    assert_allclose(to_host(slope)[-1], [-1, -np.exp(-30)], rtol=1e-5)
+    value, slope = loss.value_and_slope(space, space.put(z), space.put(np.array([1, 1] * copies)))
+    assert_allclose(to_host(value), [500, np.exp(-30)] * copies, rtol=1e-5)
+    assert_allclose(to_host(slope)[-1], [-1, -np.exp(-30)] * copies, rtol=1e-5)

@@ -12,10 +12,12 @@ from scipy.linalg import get_lapack_funcs, solve_triangular
 from anyfit._backend import threads
 from anyfit._backend.moments import about_the_mean
 from anyfit._backend.space import Array, DType, Item, Result, Space
+from anyfit._backend.sparse import Sparse
 from anyfit._backend.walking import Paths
 
 # Below this many operations a kernel does not repay loading Numba.
 _KERNEL_WORK = 150_000
+_KERNEL_LOSSES = 2000
 # OpenBLAS multiplies without first copying its operands up to these sizes.
 _UNPACKED_OPERATIONS = 1_000_000
 _UNPACKED_OUTPUTS = 1200
@@ -27,9 +29,9 @@ def _kernels() -> Any:
     return numba_kernels
 
 
-def _frozen(array: Array) -> Array:
-    """A contiguous, read-only view, so that each kernel is compiled for one layout."""
-    view = np.ascontiguousarray(array).view()
+def _frozen(array: Array, by_rows: bool = True) -> Array:
+    """A read-only view, contiguous `by_rows`, so that each kernel is compiled for few layouts."""
+    view = (np.ascontiguousarray(array) if by_rows else array).view()
     view.flags.writeable = False
     return view
 
@@ -57,6 +59,9 @@ class HostSpace(Space):
     def _adopt(self, array: Array, source: Space) -> Array:
         return source.to_host(array)
 
+    def empty_like_rows(self, some: Array, n_rows: int) -> Array:
+        return np.empty_like(some, shape=(n_rows, *some.shape[1:]))
+
     def take_rows(self, array: Array, rows: Array) -> Array:
         # take is the faster, but first copies the whole of an array that is not contiguous.
         return (
@@ -67,6 +72,9 @@ class HostSpace(Space):
 
     def n_workers(self) -> int:
         return threads.n_workers()
+
+    def between_folds(self) -> AbstractContextManager[None]:
+        return threads.CORES.borrowed()
 
     def fold(
         self,
@@ -99,6 +107,15 @@ class HostSpace(Space):
         _kernels().standardise(_frozen(X), _frozen(centre), _frozen(factor), out)
         return out
 
+    def design(self, X: Array, centre: Array, factor: Array, weight: Array | None) -> Array:
+        if X.size < _KERNEL_WORK // 4:
+            return super().design(X, centre, factor, weight)
+        order: Any = "F" if X.strides[0] < X.strides[1] else "C"
+        out = np.empty((len(X), X.shape[1] + 1), centre.dtype, order)
+        roots = np.ones(len(X), out.dtype) if weight is None else np.sqrt(weight).astype(out.dtype)
+        _kernels().design(_frozen(X, order == "C"), _frozen(centre), _frozen(factor), roots, out)
+        return out
+
     def adam_update(
         self,
         params: Array,
@@ -114,7 +131,8 @@ class HostSpace(Space):
         _kernels().adam_update(params, gradient, decay, first, second, numbers)
 
     def probe_finite(self, X: Array) -> Array:
-        return np.vdot(X, X) if X.flags.c_contiguous else X.sum()
+        # Not by BLAS, whose threads would go on spinning against ours.
+        return np.einsum(X, range(X.ndim), ()) if X.dtype.char in "fd" else X.sum()
 
     def group_moments(
         self, X: Array, groups: Array | None, n_groups: int, weight: Array | None
@@ -126,8 +144,31 @@ class HostSpace(Space):
         sums = _kernels().group_sums(_frozen(X), _frozen(groups), _frozen(weight), n_groups)
         return about_the_mean(self, *sums)
 
+    def column_argmax(self, values: Array) -> Array:
+        if values.size < _KERNEL_WORK // 16 or (values.flags.f_contiguous and len(values) > 16):
+            return values.argmax(axis=0)
+        return _kernels().column_argmax(_frozen(values))
+
     def smallest(self, values: Array, k: int) -> Array:
         return np.argpartition(values, k - 1, axis=1)[:, :k]
+
+    # NumPy's exponential and logarithm are vectorised, and Numba's are not.
+
+    def logistic_loss(self, z: Array, y: Array) -> tuple[Array, Array]:
+        if z.size < _KERNEL_LOSSES:
+            return super().logistic_loss(z, y)
+        odds = np.exp(np.copysign(z[0], -1))
+        values = np.log1p(odds)
+        _kernels().finish_logistic(_frozen(z[0]), _frozen(y), values, odds)
+        return values, odds[None]
+
+    def softmax_loss(self, z: Array, y: Array) -> tuple[Array, Array]:
+        if z.size < _KERNEL_LOSSES:
+            return super().softmax_loss(z, y)
+        y, odds = _frozen(y), np.empty(z.shape, z.dtype)
+        own = _kernels().start_softmax(_frozen(z), y, odds)
+        surplus = _kernels().finish_softmax(np.exp(odds, out=odds), y)
+        return np.log1p(surplus) - own, odds
 
     def all_distances(self, A: Array, B: Array, p: float) -> Array:
         if p not in (1, math.inf) or len(A) * B.size < _KERNEL_WORK:
@@ -145,8 +186,8 @@ class HostSpace(Space):
         if residue is not None or paths.residue is not None:
             return super().walk(paths, X, residue)
         leaves = np.empty((len(paths.starts) - 1, len(X)), np.int32)
-        arrays = map(_frozen, (paths.starts, paths.links, paths.threshold, X))
-        _kernels().walk(*arrays, np.empty((2, len(X)), np.uint32), leaves)
+        arrays = map(_frozen, (paths.starts, paths.links, paths.threshold))
+        _kernels().walk(*arrays, _frozen(X, False), np.empty((2, len(X)), np.uint32), leaves)
         return leaves
 
     def leaf_means(self, paths: Paths, leaves: Array) -> Array:
@@ -157,21 +198,35 @@ class HostSpace(Space):
 
     def times_rows(self, W: Array, X: Array) -> Array:
         if (split := _in_slabs(len(W), X)) is None:
-            return W @ X.T
+            return _product(W, X.T)
         slabs, rest = split
         products = (W @ slabs.mT).transpose(1, 0, 2).reshape(len(W), -1)
         return np.concatenate([products, W @ rest.T], axis=1)
 
     def combine_rows(self, R: Array, X: Array) -> Array:
         if (split := _in_slabs(len(R), X)) is None:
-            return R @ X
+            return _product(R, X)
         slabs, rest = split
         cut = len(X) - len(rest)
         factors = R[:, :cut].reshape(len(R), len(slabs), -1).transpose(1, 0, 2)
         return (factors @ slabs).sum(axis=0) + R[:, cut:] @ rest
 
+    def gram(self, X: Array) -> Array:
+        return _product(X.T, X)
+
     def combine_chosen(self, factors: Array, X: Array, rows: Array) -> Array:
         return _kernels().combine_chosen(_frozen(factors), _frozen(X), _frozen(rows))
+
+    def sparse_times_rows(self, W: Array, X: Sparse) -> Array:
+        if len(X.values) < _KERNEL_WORK // 4:
+            return super().sparse_times_rows(W, X)
+        return _kernels().sparse_times(*map(_frozen, (W, X.values, X.columns, X.starts)))
+
+    def sparse_combine_rows(self, R: Array, X: Sparse) -> Array:
+        if len(X.values) < _KERNEL_WORK // 4:
+            return super().sparse_combine_rows(R, X)
+        parts = map(_frozen, (R, X.values, X.columns, X.starts))
+        return _kernels().sparse_combine(*parts, X.shape[1])
 
     def cholesky(self, A: Array) -> Array | None:
         # A is symmetric, so its transpose serves and is in the order that LAPACK wants.
@@ -199,6 +254,11 @@ class HostSpace(Space):
             packed, factors, _ = factorise(min(rank, 64), A)
             rotated, _ = apply(packed[:, :rank], factors, B, trans="T")
         return np.triu(packed[:rank]), rotated[:rank].copy()
+
+
+def _product(A: Array, B: Array) -> Array:
+    """`@` keeps the GIL where its result is small. `dot` does not, but it copies strided arrays."""
+    return np.dot(A, B) if A.shape[0] * B.shape[1] <= 500 and B.flags.forc else A @ B
 
 
 def _in_slabs(n_outputs: int, X: Array) -> tuple[Array, Array] | None:

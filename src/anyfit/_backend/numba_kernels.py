@@ -18,6 +18,66 @@ def standardise(X: Array, centre: Array, factor: Array, out: Array) -> None:
             out[i, j] = (X[i, j] - centre[j]) * factor[j]
 
 
+@kernel()
+def design(X: Array, centre: Array, factor: Array, roots: Array, out: Array) -> None:
+    n_rows, width = X.shape
+    if out.flags.c_contiguous:
+        for i in range(n_rows):
+            for j in range(width):
+                out[i, j] = (X[i, j] - centre[j]) * factor[j] * roots[i]
+            out[i, width] = roots[i]
+    else:
+        for j in range(width + 1):
+            for i in range(n_rows):
+                out[i, j] = ((X[i, j] - centre[j]) * factor[j] if j < width else 1) * roots[i]
+
+
+@kernel(inner=False)
+def finish_logistic(z: Array, y: Array, values: Array, odds: Array) -> None:
+    """From exp(-|z|) and its log1p to the slopes and the losses, in place."""
+    one = z.dtype.type(1)
+    for i in range(len(z)):
+        error = -z[i] if y[i] else z[i]
+        wrong = (one if error > 0 else odds[i]) / (one + odds[i])
+        values[i] += one - one if error < 0 else error
+        odds[i] = -wrong if y[i] else wrong
+
+
+@kernel()
+def start_softmax(z: Array, y: Array, out: Array) -> Array:
+    """Write each column less its largest value, and return that of the true class."""
+    top = z[0].copy()
+    for k in range(1, len(z)):
+        for i in range(len(top)):
+            top[i] = z[k, i] if z[k, i] > top[i] else top[i]
+    for k in range(len(z)):
+        for i in range(len(top)):
+            out[k, i] = z[k, i] - top[i]
+    for i in range(len(top)):
+        top[i] = out[np.uint64(y[i]), i]
+    return top
+
+
+@kernel()
+def finish_softmax(odds: Array, y: Array) -> Array:
+    """Turn the odds into slopes, and return each column's sum less one."""
+    one, n_rows = odds.dtype.type(1), len(y)
+    surplus, rivals = np.empty(n_rows, odds.dtype), np.zeros(n_rows, odds.dtype)
+    for i in range(n_rows):
+        surplus[i], odds[np.uint64(y[i]), i] = odds[np.uint64(y[i]), i] - one, 0
+    for k in range(len(odds)):
+        for i in range(n_rows):
+            rivals[i] += odds[k, i]
+    for i in range(n_rows):
+        odds[np.uint64(y[i]), i] = -rivals[i]
+    surplus += rivals
+    scale = one / (one + surplus)
+    for k in range(len(odds)):
+        for i in range(n_rows):
+            odds[k, i] *= scale[i]
+    return surplus
+
+
 @kernel(inner=False)
 def adam_update(
     params: Array, gradient: Array, decay: Array, first: Array, second: Array, numbers: Array
@@ -39,6 +99,47 @@ def combine_chosen(factors: Array, X: Array, rows: Array) -> Array:
         for j in range(X.shape[1]):
             out[j] += factor * X[row, j]
     return out
+
+
+@kernel()
+def sparse_times(W: Array, values: Array, columns: Array, starts: Array) -> Array:
+    """Four outputs share each pass over the matrix, and their sums stay in registers."""
+    last = len(W) - 1
+    out = np.empty((len(W), len(starts) - 1))
+    for k in range(0, len(W), 4):
+        k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+        for i in range(out.shape[1]):
+            s0 = s1 = s2 = s3 = 0.0
+            for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                x, j = values[at], np.uint64(columns[at])
+                s0 += x * W[k, j]
+                if k < last:
+                    s1, s2, s3 = s1 + x * W[k1, j], s2 + x * W[k2, j], s3 + x * W[k3, j]
+            out[k3, i], out[k2, i], out[k1, i], out[k, i] = s3, s2, s1, s0
+    return out
+
+
+@kernel()
+def sparse_combine(R: Array, values: Array, columns: Array, starts: Array, width: int) -> Array:
+    out = np.zeros((len(R), width))
+    for i in range(R.shape[1]):
+        for k in range(len(R)):
+            factor = R[k, i]
+            if factor != 0:
+                for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                    out[k, np.uint64(columns[at])] += factor * values[at]
+    return out
+
+
+@kernel()
+def column_argmax(values: Array) -> Array:
+    best, rows = values[0].copy(), np.zeros(values.shape[1], np.int64)
+    for k in range(1, len(values)):
+        for i in range(len(best)):
+            better = values[k, i] > best[i]
+            rows[i] = k if better else rows[i]
+            best[i] = values[k, i] if better else best[i]
+    return rows
 
 
 @kernel()

@@ -7,15 +7,18 @@ import functools
 import importlib
 import operator
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 import psutil
 import scipy.sparse
 
-from anyfit._backend import distances, moments, walking
+from anyfit._backend import distances, log_losses, moments, walking
+
+if TYPE_CHECKING:
+    from anyfit._backend.sparse import Sparse
 
 Array: TypeAlias = Any
 DType: TypeAlias = Any
@@ -108,6 +111,10 @@ class Space:
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         return self.xp.empty(shape, dtype=dtype, device=self.device)
 
+    def empty_like_rows(self, some: Array, n_rows: int) -> Array:
+        """Room for `n_rows` rows like these, laid out so that they are quick to copy in."""
+        return self.empty((n_rows, *some.shape[1:]), some.dtype)
+
     def arange(self, stop: int) -> Array:
         return self.xp.arange(stop, dtype=self.xp.int64, device=self.device)
 
@@ -141,6 +148,14 @@ class Space:
     def n_workers(self) -> int:
         """How many items `fold` works on at once."""
         return 1
+
+    def between_folds(self) -> AbstractContextManager[None]:
+        """For a loop of folds and small products, which should wake no threads of their own."""
+        return nullcontext()
+
+    def fold_in_turn(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+        """`fold` on the calling thread, for items that are large or use the cores themselves."""
+        return Space.fold(self, function, items)
 
     def fold(
         self,
@@ -196,7 +211,21 @@ class Space:
 
     def standardised(self, X: Array, centre: Array, factor: Array) -> Array:
         """`(X - centre) * factor`, for float64 vectors, rounded once to the dtype of X."""
-        return self.cast((X - centre) * factor, X.dtype)
+        Z = X - centre
+        Z *= factor
+        return self.cast(Z, X.dtype)
+
+    def design(self, X: Array, centre: Array, factor: Array, weight: Array | None) -> Array:
+        """`(X - centre) * factor` beside a column of ones, in the dtype of `centre`.
+
+        Each row is multiplied by the root of its weight.
+        """
+        Z = self.empty((X.shape[0], X.shape[1] + 1), centre.dtype)
+        Z[:, :-1] = (X - centre) * factor
+        Z[:, -1] = 1.0
+        if weight is not None:
+            Z *= self.cast(self.xp.sqrt(weight), Z.dtype)[:, None]
+        return Z
 
     def probe_finite(self, X: Array) -> Array:
         """A scalar that is finite only if every value is. Huge values may overflow it too."""
@@ -208,9 +237,21 @@ class Space:
         """Each group's weight, column means and sums of squared deviations, in float64."""
         return moments.group_moments(self, X, groups, n_groups, weight)
 
+    def column_argmax(self, values: Array) -> Array:
+        """The row of each column's largest value; the first, among equals."""
+        return self.xp.argmax(values, axis=0)
+
     def smallest(self, values: Array, k: int) -> Array:
         """The positions of the k smallest values in each row, in any order."""
         return self.xp.argsort(values, axis=1)[:, :k]
+
+    # Losses: each sample's, and its derivative with respect to z
+
+    def logistic_loss(self, z: Array, y: Array) -> tuple[Array, Array]:
+        return log_losses.logistic(self, z, y)
+
+    def softmax_loss(self, z: Array, y: Array) -> tuple[Array, Array]:
+        return log_losses.softmax(self, z, y)
 
     # Distances
 
@@ -241,6 +282,9 @@ class Space:
     def combine_rows(self, R: Array, X: Array) -> Array:
         """`R @ X`, where R has few rows and X many."""
         return R @ X
+
+    def gram(self, X: Array) -> Array:
+        return X.T @ X
 
     def combine_chosen(self, factors: Array, X: Array, rows: Array) -> Array:
         """`factors @ X[rows]`."""
@@ -283,6 +327,14 @@ class Space:
 
     def csr_times(self, matrix: Any, dense: Array) -> Array:
         return self.put(matrix @ self.to_host(dense))
+
+    def sparse_times_rows(self, W: Array, X: "Sparse") -> Array:
+        """`W @ X.T`."""
+        return self.copy(self.csr_times(X.native, W.T).T)
+
+    def sparse_combine_rows(self, R: Array, X: "Sparse") -> Array:
+        """`R @ X`."""
+        return self.csr_times(X.transposed, R.T).T
 
     def csr_dense(self, matrix: Any) -> Array:
         return self.put(matrix.toarray())

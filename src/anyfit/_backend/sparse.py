@@ -27,16 +27,16 @@ class Sparse:
         return self.space.csr(self.values, self.columns, self.starts, self.shape)
 
     @cached_property
-    def _transposed(self) -> Any:
+    def transposed(self) -> Any:
         return self.space.csr_transposed(self.native)
 
     def times_rows(self, W: Array) -> Array:
         """`W @ X.T`."""
-        return self.space.copy(self.space.csr_times(self.native, W.T).T)
+        return self.space.sparse_times_rows(W, self)
 
     def combine_rows(self, R: Array) -> Array:
         """`R @ X`."""
-        return self.space.csr_times(self._transposed, R.T).T
+        return self.space.sparse_combine_rows(R, self)
 
     def dense(self) -> Array:
         return self.space.csr_dense(self.native)

@@ -5,7 +5,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -32,7 +32,7 @@ class _Cores:
     """Holds BLAS to one thread while any caller's workers run, and restores it after the last."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
+        self.renew()
         self.borrowers = 0
         self.lent = 1
         self.limiter: Any = None
@@ -47,8 +47,8 @@ class _Cores:
             return self.lent if self.borrowers else self._blas_threads()
 
     def _blas_threads(self) -> int:
-        counts = (library.num_threads for library in self.blas.lib_controllers)
-        return min(counts, default=os.cpu_count() or 1)
+        counts = [library.num_threads for library in self.blas.lib_controllers]
+        return min(counts or [os.cpu_count() or 1])
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
@@ -65,14 +65,16 @@ class _Cores:
                 if not self.borrowers:
                     self.limiter.restore_original_limits()
 
-    def renew_lock(self) -> None:
+    def renew(self) -> None:
         self.lock = threading.Lock()
+        # Threads start on demand and are kept, since starting one takes as long as a small pass.
+        self.pool = ThreadPoolExecutor(1024, "anyfit")
 
 
 CORES = _Cores()
 if os.name == "posix":
-    # A forked child inherits the lock but not the thread that holds it.
-    os.register_at_fork(after_in_child=CORES.renew_lock)
+    # A forked child inherits the lock and the pool, but none of their threads.
+    os.register_at_fork(after_in_child=CORES.renew)
 
 
 def n_workers() -> int:
@@ -114,10 +116,14 @@ def fold(
             raise
         return result
 
-    with CORES.borrowed(), ThreadPoolExecutor(workers - 1) as pool:
+    with CORES.borrowed():
+        jobs = []
         try:
-            rest = [pool.submit(contextvars.copy_context().run, run, i) for i in range(1, workers)]
-            results = [contextvars.copy_context().run(run, 0), *(job.result() for job in rest)]
-        finally:
+            for share in range(1, workers):
+                jobs.append(CORES.pool.submit(contextvars.copy_context().run, run, share))
+            results = [contextvars.copy_context().run(run, 0), *(job.result() for job in jobs)]
+        except BaseException:
             failed.set()
+            wait(jobs)
+            raise
     return functools.reduce(merge, results)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from anyfit._backend import Array, DType, to_host
+from anyfit._backend import Array, DType, Space, to_host
 from anyfit._base.lazy import by_chunk, gathered
 from anyfit._base.model import Model, require_target
 from anyfit._inputs.chunked import ChunkedRows
@@ -23,6 +24,17 @@ def _coded(rows: Rows, positions: Array, codes: Array, factors: Array | None) ->
     if factors is not None:
         weight = put(factors[positions]) * (1.0 if weight is None else weight)
     return replace(rows, y=put(codes[positions]), weight=weight)
+
+
+def _winners(space: Space, scores: Array) -> Array:
+    if scores.shape[0] == 1:
+        return space.cast(scores[0, :] > 0, space.xp.int64)
+    return space.column_argmax(scores)
+
+
+def second_less_first(scores: Array) -> Array:
+    """Of two classes, as one row."""
+    return scores if scores.shape[0] == 1 else scores[1:, :] - scores[:1, :]
 
 
 def class_totals(rows: Rows, n_classes: int) -> Array:
@@ -43,7 +55,10 @@ class Classifier(ClassifierMixin, Model):
     _precision: str
 
     def _scores(self, block: Block) -> Array:
-        """A row for each class and a column for each row of the block. The highest wins."""
+        """A row for each class and a column for each row of the block. The highest wins.
+
+        Two classes may share one row: the second's score, where the first's is zero.
+        """
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -54,9 +69,7 @@ class Classifier(ClassifierMixin, Model):
     def predict(self, X: Any) -> Array:
         """The predicted labels, in the kind of array that X is. A tie goes to the first class."""
         with self._query(X) as (rows, home):
-            xp = rows.space.xp
-            codes = self._from_scores(rows, lambda scores: xp.argmax(scores, axis=0))
-            return self._labels.decode(codes, home)
+            return self._labels.decode(self._from_scores(rows, partial(_winners, rows.space)), home)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions for X against y."""
@@ -65,7 +78,11 @@ class Classifier(ClassifierMixin, Model):
         )
 
     def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
-        return rows.answer(lambda block: finish(self._scores(block)), 2 * len(self._labels))
+        return self._answer(rows, lambda block: finish(self._scores(block)))
+
+    def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
+        """A function of each block of a query, in blocks of a size that suits the model."""
+        return rows.answer(function, 2 * len(self._labels), strict=self._notices_nan)
 
     def _answer_dtype(self, rows: Rows) -> DType:
         return rows.space.xp.float64 if self._precision == "float64" else rows.dtype
@@ -154,12 +171,15 @@ class ProbabilisticClassifier(Classifier):
         """The logarithm of `predict_proba`, which stays finite where that underflows."""
         return self._by_class(X, self._log_softmax)
 
-    def _softmax(self, scores: Array) -> Array:
+    def _below_best(self, scores: Array) -> Array:
         xp = self._space.xp
-        odds = xp.exp(scores - xp.max(scores, axis=0))
-        return odds / xp.sum(odds, axis=0)
+        scores = xp.concat([xp.zeros_like(scores), scores]) if scores.shape[0] == 1 else scores
+        return scores - xp.max(scores, axis=0)
+
+    def _softmax(self, scores: Array) -> Array:
+        odds = self._space.xp.exp(self._below_best(scores))
+        return odds / self._space.xp.sum(odds, axis=0)
 
     def _log_softmax(self, scores: Array) -> Array:
-        xp = self._space.xp
-        shifted = scores - xp.max(scores, axis=0)
+        xp, shifted = self._space.xp, self._below_best(scores)
         return shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))

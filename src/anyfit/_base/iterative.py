@@ -12,7 +12,8 @@ from anyfit._solvers.descent import descend
 from anyfit._solvers.moments import column_moments
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Preconditioner
-from anyfit._solvers.quasi_newton import minimise
+from anyfit._solvers.quasi_newton import FULL_POLISH, minimise
+from anyfit._solvers.row_space import RowSpace
 from anyfit._solvers.stopping import Solution, Stopping
 
 # Up to this many values, float64 costs no time worth saving.
@@ -73,29 +74,59 @@ def well_posed(objective: LinearObjective) -> tuple[LinearObjective, Array, Arra
     return replace(objective, rows=rows.settled()), mean, variance, origin
 
 
-def solve_freely(
-    objective: LinearObjective,
-    stopping: Stopping,
-    intercepts: Array,
-    phase: float = 0.5,
-    path: list[Any] | None = None,
-) -> tuple[Solution, Array | None]:
-    """Minimise from zero weights and the given intercepts. Also gives the solution's origin.
+class FreeDescent:
+    """Minimising by our own choice of steps, on the same rows under one penalty after another.
 
-    Solves on the same rows that differ in their penalty can share one list as their `path`. Each
-    then starts from the last one's solution and curvature.
+    Each solve starts from the last one's solution and curvature, and the first from zero weights.
     """
-    if path:
-        preconditioner, start, origin = path
-        preconditioner.change_penalty(objective.penalty)
-    else:
-        posed, mean, variance, origin = well_posed(objective)
-        preconditioner, start = Preconditioner(posed, mean, variance, phase), posed.zeros()
-        start[:, -1] = float(objective.fit_intercept) * intercepts
-    solution = minimise(preconditioner.objective, preconditioner, start, stopping)
-    if path is not None:
-        path[:] = preconditioner, solution.params, origin
-    return solution, origin
+
+    def __init__(self, objective: LinearObjective, intercepts: Array, phase: float = 0.5) -> None:
+        posed, mean, variance, self.origin = well_posed(objective)
+        self.preconditioner = Preconditioner(posed, mean, variance, phase)
+        self.params, self.solved = posed.zeros(), False
+        self.params[:, -1] = float(objective.fit_intercept) * intercepts
+
+    def solve(self, penalty: float, stopping: Stopping, polish: int = FULL_POLISH) -> Solution:
+        """The solution is for rows measured from `origin`."""
+        preconditioner = self.preconditioner
+        if self.solved:
+            preconditioner.change_penalty(penalty)
+        solution = minimise(preconditioner.objective, preconditioner, self.params, stopping, polish)
+        self.params, self.solved = solution.params, True
+        return solution
+
+
+class WideDescent(FreeDescent):
+    """For wide rows. Most steps are taken in the rows' own span, where they cost far less."""
+
+    def __init__(self, objective: LinearObjective, intercepts: Array, phase: float = 0.5) -> None:
+        super().__init__(objective, intercepts, phase)
+        posed = self.preconditioner.objective
+        self.wide, xp = RowSpace(posed.rows), posed.space.xp
+        # The jitter lets rows repeat. The last steps, on the rows themselves, undo it.
+        squares = xp.linalg.diagonal(self.wide.products(self.wide.dtype))
+        self.factor = self.wide.factor(1e-6 * (squares + xp.mean(squares)))
+        if self.factor:
+            X = posed.space.copy(self.factor.R.T)
+            rows = replace(posed.rows, X=X, dtype=X.dtype, n_columns=X.shape[1], rounding=0.0)
+            self.inner = FreeDescent(replace(posed, rows=rows), intercepts, phase)
+
+    def solve(self, penalty: float, stopping: Stopping, polish: int = FULL_POLISH) -> Solution:
+        if not self.factor:
+            return super().solve(penalty, stopping, polish)
+        first = self.inner.solve(penalty, replace(stopping, tol=stopping.tol / 100), 0)
+        V, level = first.params[:, :-1], first.params[:, -1:]
+        if self.inner.origin is not None:
+            level = level - V @ self.wide.space.wide(self.inner.origin)[:, None]
+        W = self.wide.combine(
+            self.wide.space.times_rows(V, self.wide.space.wide(self.factor.inverse))
+        )
+        self.params = self.wide.space.xp.concat([W, level], axis=1)
+        if len(first.history) == stopping.max_iter:
+            return replace(first, params=self.params)
+        left = replace(stopping, max_iter=stopping.max_iter - len(first.history), verbose=False)
+        last = super().solve(penalty, left, polish)
+        return replace(last, history=first.history + last.history)
 
 
 class NewtonGap:

@@ -1,9 +1,10 @@
 """What every linear model shares: `coef_`, `intercept_`, and predictions that survive offsets."""
 
+from collections.abc import Callable
 from typing import Any
 
 from anyfit._backend import Array, DType, Sparse
-from anyfit._base.classifier import Classifier
+from anyfit._base.classifier import Classifier, second_less_first
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import Model
 from anyfit._base.regressor import Regressor
@@ -75,8 +76,16 @@ class LinearModel(Model):
         if self._origin is not None and not isinstance(X, Sparse):
             X = X - self._origin
             level = level + space.wide(W) @ space.wide(self._origin)
-        level = space.cast(level, self._promoted(X.dtype, intercept))
-        return require_in_range(space, block._replace(X=X).times(W) + level[:, None])
+        z = space.cast(block._replace(X=X).times(W), self._promoted(X.dtype, intercept))
+        z += space.cast(level, z.dtype)[:, None]
+        return require_in_range(space, z)
+
+    def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
+        """Rows that go straight into one product need not fit the cache: only their outputs do."""
+        W = self._matrix()
+        direct, width = self._origin is None and rows.X.dtype == W.dtype, 2 * W.shape[0]
+        at_least = rows.space.block_bytes() // (4 * width + 16) if direct else 0
+        return rows.answer(function, width, max(256, at_least), strict=True)
 
 
 class LinearRegressor(LinearModel, Regressor):
@@ -96,8 +105,7 @@ class LinearRegressor(LinearModel, Regressor):
     def _predict(self, rows: Rows) -> Array:
         space = rows.space
         dtype = self._promoted(rows.dtype, space.put(self.intercept_))
-        n_targets = self._intercept_error.shape[0]
-        return rows.answer(lambda block: space.cast(self._plane(block), dtype).T, n_targets)
+        return self._answer(rows, lambda block: space.cast(self._plane(block), dtype).T)
 
 
 class LinearClassifier(LinearModel, Classifier):
@@ -107,9 +115,8 @@ class LinearClassifier(LinearModel, Classifier):
     def decision_function(self, X: Any) -> Array:
         """The score of each class; for two classes, the second's less the first's."""
         if self.__sklearn_is_fitted__() and len(self._labels) == 2:
-            return self._by_class(X, lambda z: z[1:, :] - z[:1, :])[:, 0]
+            return self._by_class(X, second_less_first)[:, 0]
         return self._by_class(X, lambda z: z)
 
     def _scores(self, block: Block) -> Array:
-        z, xp = self._plane(block), block.space.xp
-        return xp.concat([xp.zeros_like(z), z]) if z.shape[0] == 1 else z
+        return self._plane(block)

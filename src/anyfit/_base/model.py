@@ -35,6 +35,8 @@ class Model(BaseEstimator):
     _reads_exactly: ClassVar[bool] = False
     #: Whether it is fitted and kept on the host, and goes to each query's device to predict.
     _lives_on_host: ClassVar[bool] = False
+    #: Whether its own checks refuse every query with NaN or infinity, which spares one of X.
+    _notices_nan: ClassVar[bool] = False
     _keeps_weightless_rows: ClassVar[bool] = False
     #: The parameters across which a search can share work, and what is shared: see `sweep`.
     _sweeps: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
@@ -181,6 +183,12 @@ class Model(BaseEstimator):
     def _check_parameters(self) -> None:
         for name, rule in self._parameter_rules():
             rule.check(name, getattr(self, name))
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading the signature would be most of the cost of `clone`."""
+        return super()._get_param_names()
 
     @classmethod
     @functools.cache

@@ -24,6 +24,7 @@ class Transformer(TransformerMixin, Model):
             result = rows.answer(
                 lambda block: require_in_range(space, space.cast(function(block.X), rows.dtype)),
                 2 * n_outputs,
+                strict=self._notices_nan,
             )
             return home.put(result)
 

@@ -160,7 +160,7 @@ class ChunkedRows(Rows):
     ) -> Result:
         return self.by_part(lambda part: part.reduce(statistic, merge, height), merge)
 
-    def map(self, function: Callable[[Block], Array], height: int | None = None) -> Array:
+    def map(self, *_: Any, **__: Any) -> Array:
         raise NotImplementedError("This would gather a value for every row.")
 
     def weighty(self) -> "ChunkedRows":

@@ -37,7 +37,9 @@ class Labels:
         """The labels of the codes, in `home` if it can hold them and in NumPy if not."""
         if not home.holds(self.classes):
             home = HOST
-        space = home.worker
+        space, classes = home.worker, self.classes
+        if classes.dtype == np.int64 and (classes[0], classes[-1]) == (0, len(classes) - 1):
+            return home.put(codes)
         return home.put(space.take_rows(space.put(self.classes), space.put(codes)))
 
     def held_in(self, home: Space) -> Array:

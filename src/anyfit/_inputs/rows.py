@@ -17,6 +17,9 @@ from anyfit._inputs.arrays import EPSILON_64, all_finite, require_finite
 
 Result = TypeVar("Result")
 
+# From this many stored values, times the work on each, a sparse matrix repays a round of threads.
+_SHARED_SPARSE_WORK = 2_000_000
+
 
 class Block(NamedTuple):
     """Some rows, with X as floats."""
@@ -76,6 +79,13 @@ def spread_positions(n_rows: int, size: int) -> Array:
     golden_steps = np.arange(size) * ((5**0.5 - 1) / 2) % 1
     edges = np.arange(size + 1) * n_rows // max(size, 1)
     return edges[:-1] + (golden_steps * np.diff(edges)).astype(np.int64)
+
+
+def equal_spans(length: int, longest: int, multiple: int = 1) -> list[slice]:
+    """A range cut into equal spans, whose number is a multiple of `multiple` where it can be."""
+    count = -(-length // longest)
+    count = min(length, count + -count % multiple)
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
 @dataclass(frozen=True)
@@ -219,20 +229,19 @@ class Rows:
         """Rows to a block, for work that keeps `extra_columns` more values a row beside X."""
         space = self.space
         row_bytes = 4 * (extra_columns + (0 if self.is_sparse else self.n_columns) + 4)
-        if self.n_rows * row_bytes <= 2**18:
+        if self.n_rows * row_bytes <= 2**18 and not self.is_sparse:
             return self.n_rows
         most = space.tile_bytes() // (8 * row_bytes * space.n_workers())
         if self.is_sparse:
-            return max(1, 4 * most)
+            shared = self.X.values.shape[0] * max(4, extra_columns) > _SHARED_SPARSE_WORK
+            return max(1, min(4 * most, -(-self.n_rows // (space.n_workers() if shared else 1))))
         return max(1, min(most, max(at_least, space.block_bytes() // row_bytes)))
 
     def spans(self, height: int) -> list[slice]:
         """Equal spans of at most `height` rows, as many for one worker as for another."""
-        n_rows = self.n_rows
-        count = -(-n_rows // height)
-        if count > 1:
-            count = min(n_rows, count + -count % self.space.n_workers())
-        return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+        return equal_spans(
+            self.n_rows, height, self.space.n_workers() if height < self.n_rows else 1
+        )
 
     def reduce(
         self,
@@ -244,31 +253,51 @@ class Rows:
         spans = self.spans(height or self.block_height())
         return self.space.fold(lambda span: statistic(self.block(span)), spans, merge)
 
-    def map(self, function: Callable[[Block], Array], height: int | None = None) -> Array:
-        """Stack a function of each block, which gives one entry for each of its rows."""
-        spans = self.spans(height or self.block_height())
+    def map(
+        self, function: Callable[[Block], Array], height: int | None = None, any_order: bool = False
+    ) -> Array:
+        """Stack a function of each block, which gives one entry for each of its rows.
+
+        The result is stored a row at a time, unless it may be in `any_order`.
+        """
+        spans, space = self.spans(height or self.block_height()), self.space
         if len(spans) == 1:
             return function(self.block(spans[0]))
-        first = function(self.block(slice(0, 1)))
-        out = self.space.empty((self.n_rows, *first.shape[1:]), first.dtype)
+        first = function(self.block(slice(0, 2 if any_order else 1)))
+        out = space.empty_like_rows(first if any_order else space.copy(first), self.n_rows)
 
         def fill(span: slice) -> int:
             out[span, ...] = function(self.block(span))
             return 0
 
-        self.space.fold(fill, spans)
+        space.fold(fill, spans)
         return out
 
     def answer(
-        self, function: Callable[[Block], Array], extra_columns: int = 0, at_least: int = 256
+        self,
+        function: Callable[[Block], Array],
+        extra_columns: int = 0,
+        at_least: int = 256,
+        strict: bool = False,
     ) -> Array:
-        """`map` over a query, checking each block while it is in the cache anyway."""
+        """`map` over a query, checking each block while it is in the cache anyway.
+
+        A `strict` function raises on any NaN or infinity, so X is searched only after it has.
+        """
 
         def checked(block: Block) -> Array:
+            failure = None
+            if strict:
+                try:
+                    return function(block)
+                except ValueError as error:
+                    failure = error
             require_finite(self.space, block.X, "X", self.columns, self.nan_allowed)
+            if failure:
+                raise failure
             return function(block)
 
-        return self.map(checked, self.block_height(extra_columns, at_least))
+        return self.map(checked, self.block_height(extra_columns, at_least), any_order=True)
 
     def shuffled(self, order: Array, multiple: int = 1) -> Iterator[Block]:
         """Dense blocks in a given order of rows; all but the last hold a multiple of `multiple`."""

@@ -19,7 +19,7 @@ from anyfit._solvers.summary import summarise
 # A sample may miss a rare direction, along which the step would then be unbounded. So this much
 # of the Gram matrix of all rows is mixed in.
 _OVERALL_SHARE = 0.02
-
+_POOL_A_SAMPLE = 8
 
 # The total curvature of some rows, their Gram matrix over that, and whether it was sampled.
 _Sums = tuple[float, Array, bool]
@@ -37,6 +37,19 @@ def mean_curvature(objective: LinearObjective, params: Array) -> float:
     xp, rows = objective.space.xp, objective.rows
     total = rows.by_part(lambda part: float(xp.sum(objective.curvatures(part, params, False))))
     return max(total / rows.total_weight or 1.0, 1e-30)
+
+
+def _pool(
+    objective: LinearObjective, rows: Rows, params: Array, each_output: bool, n_samples: int
+) -> tuple[Rows, Array]:
+    """Rows to sample from, with their curvatures: a few stand for all if enough of them curve."""
+    xp, size = rows.space.xp, _POOL_A_SAMPLE * n_samples
+    if rows.n_rows > 4 * size and rows.weight is None:
+        pool = rows.sample(size)
+        curvatures = objective.curvatures(pool, params, each_output) * (rows.n_rows / size)
+        if bool(xp.all(xp.sum(curvatures, axis=0) > 1.5 * n_samples * xp.max(curvatures))):
+            return pool, curvatures
+    return rows, objective.curvatures(rows, params, each_output)
 
 
 class GramCurvature:
@@ -94,9 +107,12 @@ class GramCurvature:
             return [(mean_curvature(objective, params), self._overall())]
 
         def of_part(part: Rows) -> list[_Sums]:
-            curvatures = objective.curvatures(part, params, each_output)
-            rows = replace(part.dense(), y=None, dtype=self.rows.dtype)
-            return self._for_each(lambda k: self._sums(rows, curvatures[:, k]), curvatures.shape[1])
+            n_samples = -(-self.n_samples * part.n_rows // self.rows.n_rows)
+            pool, curvatures = _pool(objective, part, params, each_output, n_samples)
+            rows = replace(pool.dense(), y=None, dtype=self.rows.dtype)
+            return self._for_each(
+                lambda k: self._sums(rows, curvatures[:, k], n_samples), curvatures.shape[1]
+            )
 
         hessians = []
         for total, gram, sampled in objective.rows.by_part(of_part, _merge_sums):
@@ -155,10 +171,9 @@ class GramCurvature:
         basis[:-1, :-1], basis[-1, -1] = T, float(objective.fit_intercept)
         return basis
 
-    def _sums(self, rows: Rows, curvature: Array) -> "_Sums":
+    def _sums(self, rows: Rows, curvature: Array, n_samples: int) -> _Sums:
         """Of one part of the rows, which has its share of the samples."""
         space, xp = rows.space, rows.space.xp
-        n_samples = -(-self.n_samples * rows.n_rows // self.rows.n_rows)
         total, curved = float(xp.sum(curvature)), xp.nonzero(curvature)[0]
         if not total > 1e-200:
             return 0.0, 0.0, False
@@ -183,17 +198,14 @@ class GramCurvature:
         space, xp = rows.space, rows.space.xp
         centre, basis = space.cast(self.centre, rows.dtype), space.cast(self.basis, rows.dtype)
 
+        factor = basis[:-1] if basis.ndim == 1 else xp.ones_like(centre)
+
         def of_block(block: Block) -> Array:
-            Z = space.empty((block.X.shape[0], basis.shape[0]), rows.dtype)
-            Z[:, :-1] = block.X - centre
-            Z[:, -1] = 1.0
-            if basis.ndim == 1:
-                Z *= basis
-            else:
-                Z = Z @ basis
-            if block.weight is not None:
-                Z *= space.cast(xp.sqrt(block.weight * (rows.n_rows / total)), Z.dtype)[:, None]
-            return Z.T @ Z
+            weight = None if block.weight is None else block.weight * (rows.n_rows / total)
+            Z = space.design(block.X, centre, factor, weight)
+            if not self.objective.fit_intercept:
+                Z[:, -1] = 0.0
+            return space.gram(Z if basis.ndim == 1 else Z @ basis)
 
         return rows.reduce(of_block, height=gram_height(rows)) / rows.n_rows
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Space, space_of
 
 #: A Gram matrix squares the condition number. Up to this inflation it still leaves ten digits.
 MOST_INFLATION = 1e6
@@ -18,7 +18,9 @@ class Factor:
     sensitivity: Array
 
     def solve(self, B: Array) -> Array:
-        return self.inverse @ (self.inverse.T @ B)
+        space = space_of(B)
+        inner = space.times_rows(space.cast(B.T, self.inverse.dtype), self.inverse.T)
+        return space.wide(space.times_rows(inner, self.inverse).T)
 
 
 def trusted_factor(space: Space, gram: Array, most: float = MOST_INFLATION) -> Factor | None:

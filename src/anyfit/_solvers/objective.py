@@ -65,7 +65,7 @@ class LinearObjective:
             values = values if each_output else space.xp.mean(values, axis=0, keepdims=True)
             return block.weighted(space.wide(values)).T
 
-        return part.map(of_block, self.height)
+        return part.map(of_block, self.height, any_order=True)
 
     def _narrowed(self, params: Array) -> tuple[Array, Array]:
         narrowed = self.space.cast(params, self.rows.dtype)

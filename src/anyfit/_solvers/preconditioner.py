@@ -57,7 +57,7 @@ class Preconditioner:
 
     def at(self, params: Array, uniform: bool = False) -> Inverse:
         """The inverse Hessian near `params`. `uniform` says that all rows curve alike there."""
-        objective, xp = self.objective, self.objective.space.xp
+        objective = self.objective
         each_output = self.n_grams > 1 and not uniform
         if self.grams is None:
             solve = self._diagonal(params)
@@ -68,9 +68,11 @@ class Preconditioner:
                 False,
             )
 
+        shares = objective.space.full(objective.n_outputs, 1 / objective.n_outputs)
+
         def balanced(values: Array) -> Array:
             # Softmax is flat along a shift of all classes, which the blocks do not know.
-            return values - xp.mean(values, axis=0) if objective.loss.shift_invariant else values
+            return values - shares @ values if objective.loss.shift_invariant else values
 
         def inverse(gradient: Array) -> Array:
             gradient = balanced(gradient)

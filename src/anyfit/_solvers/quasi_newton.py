@@ -1,18 +1,16 @@
 """L-BFGS, started from an estimate of the inverse Hessian that is renewed as the fit moves."""
 
 import math
-from collections import deque
+from contextlib import nullcontext
 
 from anyfit._backend import Array
 from anyfit._backend.threads import checkpoint
+from anyfit._solvers.memory import Memory
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Preconditioner
 from anyfit._solvers.stopping import Solution, Stopping
 
-_MEMORY = 20
-
-# A move, the change of gradient that it made, and their product.
-_Pair = tuple[Array, Array, float]
+FULL_POLISH = 2
 
 
 def minimise(
@@ -20,19 +18,23 @@ def minimise(
     preconditioner: Preconditioner,
     params: Array,
     stopping: Stopping,
-    polish: bool = True,
+    polish: int = 0,
 ) -> Solution:
     """Stop when the estimated gap to the optimum is within `tol` of the objective.
 
-    With `polish`, a small problem is solved beyond that.
+    A small problem is solved beyond that, by up to `polish` more powers of `tol`.
     """
+    tol = working_tolerance(objective, stopping.tol, polish)
+    large_factors = preconditioner.n_grams and objective.rows.n_columns > 1400
+    with nullcontext() if large_factors else objective.space.between_folds():
+        return _iterate(_Search(objective, preconditioner, params), stopping, tol)
+
+
+def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
+    objective, preconditioner = search.objective, search.preconditioner
     # Far from the optimum curvature changes fast. Near it, an estimate is kept until it has paid.
-    patience = (
-        preconditioner.cost / 2 if preconditioner.inherited else min(preconditioner.cost / 2, 3)
-    )
-    search = _Search(objective, preconditioner, params)
+    patience = preconditioner.cost / 2 if search.inherited else min(preconditioner.cost / 2, 3)
     quadratic, initial = objective.loss.quadratic, search.value
-    tol = working_tolerance(objective, stopping.tol) if polish else stopping.tol
     promised = max(stopping.tol, 1e-10)
     # Squared error may reach zero, where no gap is small in proportion.
     floor = tol * initial if quadratic else 0.0
@@ -90,12 +92,12 @@ _SEPARABLE = (
 )
 
 
-def working_tolerance(objective: LinearObjective, tol: float) -> float:
-    """`tol` for a large problem, and down to `tol ** 3` for a small one, where digits are cheap."""
+def working_tolerance(objective: LinearObjective, tol: float, polish: int = FULL_POLISH) -> float:
+    """`tol` for a large problem, and a higher power for a small one, where digits are cheap."""
     rows = objective.rows
     values = rows.X.values.shape[0] if rows.is_sparse else rows.n_rows * rows.n_columns
     decades = math.log10(1 + values * objective.n_outputs)
-    return min(tol, 1.0) ** min(3.0, max(1.0, (10 - decades) / 2))
+    return min(tol, 1.0) ** max(1.0, min(1.0, 3 - decades / 2) + polish)
 
 
 class _Search:
@@ -107,33 +109,24 @@ class _Search:
         self.xp = objective.space.xp
         self.objective = objective if preconditioner.bulk.wild is None else objective.wide()
         self.preconditioner, self.params = preconditioner, params
+        self.inherited = preconditioner.inherited
         self.value, self.gradient = self.objective(params)
-        self.pairs: deque[_Pair] = deque(maxlen=_MEMORY)
+        self.memory = Memory(objective.space, math.prod(params.shape))
         self.inverse = preconditioner.at(params, uniform=not bool(self.xp.any(params[:, :-1] != 0)))
 
     def renew(self) -> None:
         self.inverse = self.preconditioner.at(self.params)
         if self.preconditioner.n_grams == self.objective.n_outputs == 1:
-            self.pairs.clear()  # the next step is Newton's own
+            self.memory.clear()  # the next step is Newton's own
 
     def newton_gap(self) -> float:
         self.renew()
         return float(self.xp.sum(self.gradient * self.inverse(self.gradient))) / 2
 
     def direction(self) -> tuple[Array, float]:
-        """The two-loop recursion's direction, and how fast the objective falls along it."""
-        total, shares = self.xp.sum, []
-        direction = -self.gradient
-        for move, change, bend in reversed(self.pairs):
-            shares.append(total(move * direction) / bend)
-            direction -= shares[-1] * change
-        direction = self.inverse(direction)
-        if self.pairs:
-            _, change, bend = self.pairs[-1]
-            direction *= bend / total(change * self.inverse(change))
-        for move, change, bend in self.pairs:
-            direction += (shares.pop() - total(change * direction) / bend) * move
-        return direction, -float(total(self.gradient * direction))
+        """The next step, and how fast the objective falls along it."""
+        step = self.memory.solve(self.inverse, self.gradient)
+        return -step, float(self.xp.sum(self.gradient * step))
 
     def advance(self, direction: Array, descent: float) -> bool:
         """Take a step that gains enough. False if no gain can be told from rounding."""
@@ -143,9 +136,7 @@ class _Search:
             move = length * direction
             value, gradient = self.objective(self.params + move)
             if value < self.value - 1e-4 * length * descent:
-                change = gradient - self.gradient
-                if (bend := float(self.xp.sum(move * change))) > 0:
-                    self.pairs.append((move, change, bend))
+                self.memory.add(move, gradient - self.gradient)
                 self.params, self.value, self.gradient = self.params + move, value, gradient
                 return True
             # The minimum of the parabola through both ends, kept within reason.
@@ -157,7 +148,7 @@ class _Search:
         """Rule out stale curvature and float32's rounding. Returns `advance` and the descent."""
         self.objective = self.objective.wide()
         self.value, self.gradient = self.objective(self.params)
-        self.pairs.clear()
+        self.memory.clear()
         self.renew()
         direction, descent = self.direction()
         return self.advance(direction, descent), descent

@@ -77,16 +77,17 @@ def scatter_of(rows: Rows) -> Scatter:
 
 
 def _scatter_about(rows: Rows, centre: Means) -> Scatter:
-    space, total = rows.space, rows.total_weight
+    space, total, ones = rows.space, rows.total_weight, rows.space.xp.ones_like(centre.x)
 
-    def sums(block: Block) -> tuple[Array, ...]:
-        X, y = deviations(block, centre)
-        roots = space.xp.sqrt(block.weighted(space.full(X.shape[0], 1.0)))
-        sides = space.xp.concat([y.T, roots[None, :]])
-        return X.T @ X, space.combine_rows(sides, X), roots @ y
+    def sums(block: Block) -> tuple[Array, Array]:
+        Z, y = space.design(block.X, centre.x, ones, block.weight), block.y - centre.y
+        if block.weight is not None:
+            y *= Z[:, -1:]
+        return space.gram(Z), space.combine_rows(y.T, Z)
 
-    gram, products, y_sums = rows.reduce(sums, add_parts, gram_height(rows))
-    cross, x_sums = products[:-1, :].T, products[-1, :]
+    squares, products = rows.reduce(sums, add_parts, gram_height(rows))
+    gram, x_sums = squares[:-1, :-1], squares[-1, :-1]
+    cross, y_sums = products[:, :-1].T, products[:, -1]
     x, y = x_sums / total, y_sums / total
-    gram -= x_sums[:, None] * x
+    gram = gram - x_sums[:, None] * x
     return Scatter(Means(total, centre.x + x, centre.y + y), gram, cross - x_sums[:, None] * y)

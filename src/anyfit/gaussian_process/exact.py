@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from anyfit._backend import Array, Space, to_host
-from anyfit._inputs.rows import Rows
+from anyfit._inputs.rows import Rows, equal_spans
 from anyfit.gaussian_process.posterior import Posterior, jittered_factor
 from anyfit.kernels import Kernel
 
 
 def _tiles(space: Space, n_rows: int) -> list[tuple[slice, slice]]:
     """Square tiles on and above the diagonal, small enough for a kernel's temporaries."""
-    count = -(-n_rows // math.isqrt(space.block_bytes() // (32 if space.on_host else 16)))
-    spans = [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+    spans = equal_spans(n_rows, math.isqrt(space.block_bytes() // (32 if space.on_host else 16)))
     return [(a, b) for i, a in enumerate(spans) for b in spans[i:]]
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from anyfit._base.iterative import IterativeModel, descend_fixed, solve_freely
+from anyfit._base.iterative import FreeDescent, IterativeModel, descend_fixed
 from anyfit._base.linear import LinearRegressor
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.compressed import CompressedSquares
@@ -76,7 +76,8 @@ class LinearRegressionGD(LinearRegressor, IterativeModel):
             level, unit = self.fit_intercept * float(target.mean[0, 0]), variance**0.5 or 1.0
             y = rows.space.wide(rows.y) - level
             objective = replace(objective, rows=replace(rows, y=y / unit))
-            solution, origin = solve_freely(objective, stopping, objective.zeros()[:, -1])
+            descent = FreeDescent(objective, objective.zeros()[:, -1])
+            solution, origin = descent.solve(0.0, stopping), descent.origin
         else:
             n_steps = self.n_iterations or self.max_iter
             compress = rows.n_columns <= min(rows.n_rows, _COLUMNS_A_PASS * n_steps)

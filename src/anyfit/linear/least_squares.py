@@ -14,8 +14,10 @@ from anyfit._inputs.rows import Rows
 from anyfit._solvers.conjugate_gradient import sparse_ridge
 from anyfit._solvers.least_squares import solve
 from anyfit._solvers.moments import column_moments, target_moments
+from anyfit._solvers.row_space import is_wide
 from anyfit._solvers.stopping import Stopping
 from anyfit._solvers.summary import Summary, summarise
+from anyfit.linear.wide_ridge import WideRidge
 
 # The state of wide data is as large as the data. `fit` keeps none with more values than this.
 _LARGEST_WIDE_STATE = 2**20
@@ -149,8 +151,15 @@ class Ridge(_LeastSquares):
         ridge = float(self._alphas().min()) if self.tikhonov is None else 0.0
         if ridge and rows.is_sparse and rows.n_rows * rows.n_columns**2 > _MOST_DENSE_WORK:
             self._fit_sparse(rows)
-        else:
+        elif not (ridge and is_wide(rows) and self._fit_wide(rows)):
             self._fit_directly(rows, ridge)
+
+    def _fit_wide(self, rows: Rows) -> bool:
+        wide = self._carried("wide", lambda: WideRidge(rows, self.fit_intercept))
+        if plane := wide.plane(self._alphas()):
+            self._set_fitted_plane(rows, *plane)
+            self.n_iter_, self._summary = 1, None
+        return bool(plane)
 
     def _coefficients(self, summary: Summary) -> Array:
         self.n_iter_ = 1

@@ -1,19 +1,30 @@
 """Logistic and softmax regression: minimise C sum(weight log-loss) + |W|^2 / 2."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from anyfit._backend import Array
 from anyfit._base import ProbabilisticClassifier, rules
-from anyfit._base.classifier import class_totals
-from anyfit._base.iterative import IterativeModel, descend_fixed, sampling_phase, solve_freely
+from anyfit._base.classifier import class_totals, second_less_first
+from anyfit._base.iterative import (
+    FreeDescent,
+    IterativeModel,
+    WideDescent,
+    descend_fixed,
+    sampling_phase,
+)
 from anyfit._base.lazy import by_chunk
 from anyfit._base.linear import LinearClassifier
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss
 from anyfit._solvers.objective import LinearObjective
+from anyfit._solvers.quasi_newton import FULL_POLISH
+from anyfit._solvers.row_space import is_wide
 
+# With more rows, their products cost more than the passes that they save.
+_MOST_WIDE_ROWS = 3000
 _PROBABILITY = rules.number("a probability from 0 to 1", lambda value: 0 <= value <= 1)
 
 
@@ -60,6 +71,8 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
     _accepts_sparse = True
     _fits_in_parts = True
     _sweeps: ClassVar = {"C": float}
+    #: By how many more powers of `tol` a small problem is solved.
+    _polish: ClassVar[int] = FULL_POLISH
 
     def __init__(
         self,
@@ -94,12 +107,15 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
         objective = LinearObjective(rows, loss, n_outputs, penalty, bool(self.fit_intercept))
         phase = sampling_phase(self.random_state)
         if self.learning_rate is None:
-            # Along a path of C, each fit starts from the last, unless its steps are to be counted.
-            warm = self.n_iterations is None and np.inf > self.C
-            path = self._carried("path", list) if warm else None
-            solution, origin = solve_freely(
-                objective, self._stopping(), self._odds(rows), phase, path
+            # Steps that are to be counted, or that have no optimum to reach, get no head start.
+            plain = self.n_iterations is not None or penalty == 0
+            wide = not plain and is_wide(rows) and rows.n_rows <= _MOST_WIDE_ROWS
+            start = partial(
+                WideDescent if wide else FreeDescent, objective, self._odds(rows), phase
             )
+            descent = start() if plain else self._carried("path", start)
+            solution = descent.solve(penalty, self._stopping(), self._polish)
+            origin = descent.origin
         else:
             step, origin = float(self.learning_rate), None
             solution = descend_fixed(objective, step, self._stopping(), phase=phase)
@@ -124,7 +140,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
             if len(self._labels) != 2:
                 raise ValueError(f"threshold needs two classes, not {len(self._labels)}.")
             cut = float(np.log(threshold) - np.log1p(-threshold))
-            above = self._from_scores(rows, lambda z: z[1, :] - z[0, :] > cut)
+            above = self._from_scores(rows, lambda z: second_less_first(z)[0, :] > cut)
             return self._labels.decode(rows.space.cast(above, rows.space.xp.int64), home)
 
 

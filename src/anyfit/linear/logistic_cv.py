@@ -14,6 +14,12 @@ from anyfit._inputs.arrays import read_host_floats
 from anyfit.linear.logistic import LogisticRegression
 
 
+class _Trial(LogisticRegression):
+    """A fit that is only scored, and so needs fewer spare digits."""
+
+    _polish = 1
+
+
 class LogisticRegressionCV(LogisticRegression):
     """`LogisticRegression` with the best of several C, each fit starting from the last.
 
@@ -78,7 +84,8 @@ class LogisticRegressionCV(LogisticRegression):
             raise ValueError(f"Cs must be a sequence of positive numbers, not {self.Cs!r:.80}.")
         Cs = np.sort(Cs)
         names = ("fit_intercept", "class_weight", "tol", "max_iter", "random_state")
-        model = LogisticRegression(**{name: getattr(self, name) for name in names})
+        settings = {name: getattr(self, name) for name in names}
+        model = (_Trial if validation is None else LogisticRegression)(**settings)
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         n_splits, splits = splits_for(model, X, y, options, self.cv, groups, validation)
         scores, best = np.zeros((n_splits, len(Cs))), None
@@ -94,7 +101,7 @@ class LogisticRegressionCV(LogisticRegression):
         fitted = (
             best.model
             if validation is not None and best
-            else model.set_params(C=C).fit(X, y, sample_weight)
+            else LogisticRegression(C=C, **settings).fit(X, y, sample_weight)
         )
         state = {
             name: getattr(fitted, name) for name in fitted._fitted_names if name != "_fitted_names"

@@ -1,7 +1,8 @@
 """Ridge regression whose penalty is chosen by cross-validation."""
 
-from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 from sklearn.model_selection import LeaveOneGroupOut
 
@@ -11,30 +12,27 @@ from anyfit._base.folds import CV, Fold, make_folds
 from anyfit._base.linear import LinearRegressor
 from anyfit._base.scorers import ONE_ROW
 from anyfit._inputs.arrays import read_host_floats
-from anyfit._inputs.rows import Block, Rows, add_parts
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.least_squares import solve
-from anyfit._solvers.moments import target_moments
-from anyfit._solvers.scatter import Means, deviations
-from anyfit._solvers.spectrum import Spectrum
-from anyfit._solvers.summary import Summary, summarise
+from anyfit._solvers.row_space import is_wide
+from anyfit._solvers.summary import summarise
+from anyfit.linear.ridge_errors import (
+    Errors,
+    centre_of,
+    fold_errors,
+    left_out_errors,
+    wide_left_out_errors,
+)
+from anyfit.linear.wide_ridge import WideRidge
 from anyfit.metrics.regression import correlation_of, explained_share
 
-
-class _Errors(NamedTuple):
-    """Weighted means over held-out rows, with a row for each alpha and a column for each target."""
-
-    squared_error: Array
-    #: Of the centred predictions: their products with the targets, and their squares.
-    product: Array
-    square: Array
-    #: The variance of each target.
-    spread: Array
-
-
-_SCORES = {
+# Each alpha costs wide data a Cholesky factor, and this many cost as much as a spectrum.
+_MOST_WIDE_ALPHAS = 64
+_SQUARED = "neg_mean_squared_error"
+_SCORES: dict[str, Callable[[Space, Errors], Array]] = {
     "r2": lambda space, e: explained_share(space, e.squared_error, e.spread),
     "correlation": lambda space, e: correlation_of(space, e.product, e.square, e.spread),
-    "neg_mean_squared_error": lambda space, e: -e.squared_error,
+    _SQUARED: lambda space, e: -e.squared_error,
     "neg_root_mean_squared_error": lambda space, e: -(e.squared_error**0.5),
 }
 
@@ -104,26 +102,41 @@ class RidgeCV(LinearRegressor):
         return rows
 
     def _fit(self, rows: Rows) -> None:
-        space, xp, folds = rows.space, rows.space.xp, self._folds
+        folds = self._folds
         del self._folds
         alphas = read_host_floats(self.alphas, "alphas")
         if alphas.ndim != 1 or not len(alphas) or alphas.min() <= 0:
             raise ValueError(
                 f"alphas must be a sequence of positive numbers, not {self.alphas!r:.80}."
             )
-        counted = rows.weighty()
-        summary = summarise(counted, alphas.min())
+        counted, free = rows.weighty(), bool(self.fit_intercept)
+        summary = functools.cache(lambda: summarise(counted, alphas.min()))
+        wide = WideRidge(counted, free) if is_wide(counted) else None
         if folds is None:
-            errors = self._left_out_errors(counted, summary, alphas)
-            scores = _SCORES[self.scoring or "neg_mean_squared_error"](space, errors)
+            few = len(alphas) <= _MOST_WIDE_ALPHAS
+            errors = wide_left_out_errors(counted, wide, alphas) if wide and few else None
+            errors = errors or left_out_errors(counted, summary(), alphas, free)
+            chosen = self._choose(alphas, _SCORES[self.scoring or _SQUARED](rows.space, errors))
         else:
-            lone_rows = any(len(test) < 2 for _, test in folds)
-            if lone_rows and self.scoring in ("r2", "correlation"):
-                raise ValueError(ONE_ROW)
-            scoring = self.scoring or ("neg_mean_squared_error" if lone_rows else "r2")
-            sides = ([rows.take(space.put(side)).weighty() for side in fold] for fold in folds)
-            each = (self._fold_errors(train, test, alphas) for train, test in sides)
-            scores = sum(_SCORES[scoring](space, e) for e in each) / len(folds)
+            chosen = self._choose(alphas, self._fold_scores(rows, folds, alphas))
+        if wide and (plane := wide.plane(chosen)):
+            self._set_fitted_plane(rows, *plane)
+        else:
+            W, means = solve(summary(), free, chosen)[0].T, centre_of(summary(), free)
+            self._set_regression(rows, W, means.x, means.y, summary().squares / means.weight)
+
+    def _fold_scores(self, rows: Rows, folds: list[Fold], alphas: Array) -> Array:
+        space, lone_rows = rows.space, any(len(test) < 2 for _, test in folds)
+        if lone_rows and self.scoring in ("r2", "correlation"):
+            raise ValueError(ONE_ROW)
+        score = _SCORES[self.scoring or (_SQUARED if lone_rows else "r2")]
+        sides = ([rows.take(space.put(side)).weighty() for side in fold] for fold in folds)
+        each = (fold_errors(train, test, alphas, self.fit_intercept) for train, test in sides)
+        return sum(score(space, errors) for errors in each) / len(folds)
+
+    def _choose(self, alphas: Array, scores: Array) -> Array:
+        """Record the scores, and return the best alpha: one, or one for each target."""
+        space, xp = self._space, self._space.xp
         judged = to_host(
             scores if self.alpha_per_target else xp.mean(scores, axis=1, keepdims=True)
         )
@@ -133,84 +146,4 @@ class RidgeCV(LinearRegressor):
             space.put(a) if many else float(a[0]) for a in (chosen, best)
         )
         self.cv_scores_ = xp.reshape(scores, (len(alphas), *self._target_shape))
-        W, means = solve(summary, self.fit_intercept, chosen)[0].T, self._centre(summary)
-        self._set_regression(rows, W, means.x, means.y, summary.squares / means.weight)
-
-    def _centre(self, summary: Summary) -> Means:
-        means, free = summary.means, float(self.fit_intercept)
-        return replace(means, x=free * means.x, y=free * means.y)
-
-    def _spectrum(self, space: Space, summary: Summary, alphas: Array) -> Spectrum:
-        system = (summary.A, summary.B) if self.fit_intercept else summary.with_mean_row()
-        return Spectrum.of(space, *system, alphas.min())
-
-    def _fold_errors(self, train: Rows, test: Rows, alphas: Array) -> _Errors:
-        """The held-out rows are summarised too, so that no prediction is ever formed."""
-        space, xp = train.space, train.space.xp
-        fitted, held = summarise(train, alphas.min()), summarise(replace(test, rounding=0.0))
-        spectrum, centre = self._spectrum(space, fitted, alphas), self._centre(fitted)
-        spread, root = target_moments(test).variance[0, :], held.means.weight**0.5
-        shrinkage = 1 / (spectrum.squares + space.put(alphas)[:, None])
-        design, targets = held.A @ spectrum.directions / root, held.B / root
-        bias = shrinkage * ((held.means.x - centre.x) @ spectrum.directions) @ spectrum.pulls
-        bias = bias - (held.means.y - centre.y)
-        product = shrinkage @ (spectrum.pulls * (design.T @ targets))
-
-        # The one large product is in the data's precision, with each target scaled to size one.
-        dtype = xp.float64 if space.float32_operand_error else train.dtype
-        lengths = xp.sqrt(spectrum.squares + float(alphas.min()))
-        scaled = spectrum.pulls / lengths[:, None]
-        unit = xp.sqrt(space.row_squares(scaled.T) + spread)
-        unit = xp.where(unit > 0, unit, 1.0)
-        pulls, narrow_targets = space.cast(scaled / unit, dtype), space.cast(targets / unit, dtype)
-        shrinkage = shrinkage * lengths
-
-        def of_alpha(number: int) -> list[Array]:
-            predicted = space.cast(design * shrinkage[number, :], dtype) @ pulls
-            square = space.row_squares(predicted.T)
-            predicted -= narrow_targets
-            return [xp.stack([square, space.row_squares(predicted.T)])]
-
-        sums = space.wide(xp.stack(space.fold(of_alpha, range(len(alphas))))) * unit**2
-        unreachable = xp.maximum(spread - space.row_squares(targets.T), 0.0)
-        return _Errors(sums[:, 1, :] + unreachable + bias**2, product, sums[:, 0, :], spread)
-
-    def _left_out_errors(self, rows: Rows, summary: Summary, alphas: Array) -> _Errors:
-        """A row's error when it is left out is its residual over one less its leverage."""
-        space, xp, total = rows.space, rows.space.xp, rows.total_weight
-        if rows.n_rows < 2:
-            raise ValueError("Leaving one row out needs at least two, and n_samples=1.")
-        spectrum, centre = self._spectrum(space, summary, alphas), self._centre(summary)
-        squares = spectrum.squares
-        # Where the fit can pass through every row, the unpenalised parts are exactly zero.
-        live = squares > 1e-20 * xp.max(squares)
-        exact = int(xp.count_nonzero(live)) + self.fit_intercept >= rows.n_rows
-
-        def sums(block: Block) -> tuple[Array, ...]:
-            X, y = deviations(block, centre)
-            P, weight = X @ spectrum.directions, block.weighted(space.full(X.shape[0], 1.0))
-            roots = xp.sqrt(weight)
-            truth = y + roots[:, None] * (centre.y - summary.means.y)
-            parts = []
-            for alpha in alphas.tolist():
-                if exact:
-                    lost = P * xp.where(live, alpha / squares / (squares + alpha), 0.0)
-                    residual, slack = lost @ spectrum.pulls, xp.sum(lost * P, axis=1)
-                else:
-                    kept = P / (squares + alpha)
-                    residual = y - kept @ spectrum.pulls
-                    slack = (
-                        1 - float(self.fit_intercept) * weight / total - xp.sum(kept * P, axis=1)
-                    )
-                errors = residual / xp.maximum(slack, 1e-300)[:, None]
-                parts.append(
-                    [space.row_squares(errors.T), space.column_sums(errors * truth), roots @ errors]
-                )
-            return tuple(xp.stack(part) / total for part in zip(*parts, strict=True))
-
-        height = rows.block_height(4 * rows.y.shape[1], 256)
-        error, overlap, mean = rows.reduce(sums, add_parts, height)
-        spread = target_moments(rows).variance[0, :]
-        return _Errors(
-            error, spread - overlap, xp.maximum(spread - 2 * overlap + error - mean**2, 0.0), spread
-        )
+        return chosen

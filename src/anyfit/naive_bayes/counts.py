@@ -48,8 +48,9 @@ class _CountingNaiveBayes(NaiveBayes):
         self._constants = (constants + self.class_log_prior_)[:, None]
 
     def _scores(self, block: Block) -> Array:
-        scores = self._counts(block).times(self._slopes)
-        return require_in_range(block.space, scores) + self._constants
+        scores = require_in_range(block.space, self._counts(block).times(self._slopes))
+        scores += self._constants
+        return scores
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,6 +80,7 @@ class MultinomialNB(_CountingNaiveBayes):
     array([[0.2, 0.8]])
     """
 
+    _notices_nan = True
     _rules: ClassVar = _RULES
 
     def __init__(

@@ -38,6 +38,7 @@ class GaussianNaiveBayes(NaiveBayes):
     array([[0.269, 0.731]])
     """
 
+    _notices_nan = True
     _rules: ClassVar = {"priors": rules.NONE | rules.ARRAY, "var_smoothing": rules.NON_NEGATIVE}
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any
 
-from anyfit._backend import Array, Space, space_of
+from anyfit._backend import Array, space_of
 from anyfit._inputs.arrays import require_finite
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.filters import DirectProbe, Filter, product_filters
@@ -140,7 +140,7 @@ def search_blocks(
         keys[span, :], rows[span, :] = (xp.reshape(a, (-1, k)) for a in (found.keys, found.rows))
         return 0
 
-    (space.fold if parallel else partial(Space.fold, space))(fill, queries.spans(height))
+    (space.fold if parallel else space.fold_in_turn)(fill, queries.spans(height))
     if not bool(xp.all(xp.isfinite(keys))):
         raise ValueError("The distances overflow. Rescale X.")
     return keys, rows

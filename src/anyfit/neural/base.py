@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from typing import ClassVar, NamedTuple
@@ -97,11 +98,14 @@ class MultiLayerPerceptron(IterativeModel):
                     stuck = self.tol < history[-1] > 0.999 * history[0]
                     trouble = _CONSTANT if resting or stuck else None
                     break
-        reached = trainer.mean_loss(rows.sample(2048))
+        sample = rows.sample(2048)
+        reached = trainer.mean_loss(sample)
         self._require_stable(reached, max(task.constant_loss, 0.5))
         if reached > max(2 * min(history), task.constant_loss / 2, self.tol):
             trouble = trouble or "ended with its loss rising. Lower learning_rate_init."
-        self._progress = kept if self.early_stopping else trainer.progress()
+        # Late in training, Adam's loss leaps now and then, and the last epoch may end in a leap.
+        leapt = idle and reached > 2 * trainer.mean_loss(sample, kept)
+        self._progress = kept if self.early_stopping or leapt else trainer.progress()
         self.validation_losses_ = [task.unit * loss for loss in judged] if held_out else None
         self._record(Solution(None, history, trouble), task.unit)
 
@@ -178,6 +182,9 @@ class MultiLayerPerceptron(IterativeModel):
                 f"{type(self).__name__} diverged: its loss rose to {loss:.3g}, where a constant "
                 f"has about {constant_loss:.3g}. Lower learning_rate_init."
             )
+
+    def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
+        return rows.answer(function, 2 * sum(self._network.sizes[1:]))
 
     def _outputs(self, block: Block) -> Array:
         """The raw outputs, in the wider precision of the model and the query."""

@@ -112,9 +112,8 @@ class MLPRegressor(MultiLayerPerceptron, Regressor):
     def _predict(self, rows: Rows) -> Array:
         (unit, level), space = self._output_scale(), rows.space
         dtype = rows.dtype if self._narrow else space.xp.float64
-        return rows.answer(
-            lambda block: space.cast(self._outputs(block).T * unit + level, dtype),
-            sum(self._network.sizes),
+        return self._answer(
+            rows, lambda block: space.cast(self._outputs(block).T * unit + level, dtype)
         )
 
 
@@ -176,5 +175,4 @@ class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
         return to_host(rows.y)
 
     def _scores(self, block: Block) -> Array:
-        z, xp = self._outputs(block), block.space.xp
-        return xp.concat([xp.zeros_like(z), z]) if z.shape[0] == 1 else z
+        return self._outputs(block)

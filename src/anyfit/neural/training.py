@@ -93,9 +93,11 @@ class Trainer:
         self.n_updates += done
         return float(self.total[0]) / rows.n_rows
 
-    def mean_loss(self, rows: Rows) -> float:
+    def mean_loss(self, rows: Rows, at: Progress | None = None) -> float:
+        layers = self.layers if at is None else self.network.layers(self.space, at.params)
+
         def of_block(block: Block) -> Array:
-            output = self.network.forward(self.space, self.layers, block.X)[-1]
+            output = self.network.forward(self.space, layers, block.X)[-1]
             losses = self.loss.value_and_slope(self.space, output, block.y)[0]
             return self.space.xp.sum(block.weighted(self.space.wide(losses)))
 

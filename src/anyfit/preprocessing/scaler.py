@@ -33,6 +33,7 @@ class StandardScaler(Transformer):
     """
 
     _fits_in_parts = True
+    _notices_nan = True
     _rules: ClassVar = {"with_mean": rules.FLAG, "with_std": rules.FLAG}
 
     def __init__(self, *, with_mean: bool = True, with_std: bool = True) -> None:

@@ -4,6 +4,8 @@ import numpy as np
 
 from anyfit._backend import HOST, Array
 
+#: The low bits of a score are traded for its position, so a block has at most this many rows.
+MOST_ROWS = 4096
 # SMO steps for each row of the block, before Newton's method is tried.
 _STEPS_A_ROW = 16
 # The most operations that Newton's method may spend at a time.

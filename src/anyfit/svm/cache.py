@@ -3,7 +3,7 @@
 import numpy as np
 
 from anyfit._backend import Array, Space, to_host
-from anyfit._inputs.rows import require_in_range
+from anyfit._inputs.rows import equal_spans, require_in_range
 from anyfit.kernels import Kernel
 
 
@@ -12,9 +12,8 @@ class KernelRows:
         self.space, self.kernel, self.prepared = space, kernel, prepared
         n_rows, item = prepared.shape[0], space.xp.finfo(prepared.dtype).bits // 8
         # The columns are split so that a tile of new rows stays in the processor's cache.
-        count = -(-n_rows * item * 256 // space.block_bytes())
-        count += -count % space.n_workers() if count > 1 else 0
-        self.spans = [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+        width = max(1, space.block_bytes() // (256 * item))
+        self.spans = equal_spans(n_rows, width, space.n_workers() if width < n_rows else 1)
         self.capacity = min(n_rows, int(n_bytes // (n_rows * item)))
         self.stores = [
             space.empty((self.capacity, s.stop - s.start), prepared.dtype) for s in self.spans

@@ -63,12 +63,7 @@ def solve_dual(
     working, n_steps = np.arange(0), 0
     whole = kernel.block(np.arange(n_rows)) if n_rows <= _WHOLE else None
     while True:
-        rise = np.where(
-            beta < problem.high, residual - np.where(beta < 0, -epsilon, epsilon), -np.inf
-        )
-        fall = np.where(
-            beta > problem.low, residual + np.where(beta > 0, -epsilon, epsilon), np.inf
-        )
+        rise, fall = violations(beta, residual, problem.low, problem.high, epsilon)
         top, bottom = rise.max(), fall.min()
         checkpoint()
         report(top - bottom)
@@ -91,12 +86,24 @@ def solve_dual(
             residual -= kernel.combine(working[moved], change[moved])
         else:
             residual = problem.target - whole @ beta
-    free = rise == fall
-    intercept = rise[free].mean() if free.any() else (top + bottom) / 2
     support = beta != 0
     converged, reach = bool(top - bottom <= tol), float(np.ptp(problem.target - residual))
     rows = problem.rows[support]
-    return DualSolution(rows, beta[support], float(intercept), n_steps, converged, reach)
+    return DualSolution(rows, beta[support], intercept_of(rise, fall), n_steps, converged, reach)
+
+
+def violations(
+    beta: Array, residual: Array, low: Array, high: Array, epsilon: float
+) -> tuple[Array, Array]:
+    """For each row, the intercept below which it would rise, and above which it would fall."""
+    rise = np.where(beta < high, residual - np.where(beta < 0, -epsilon, epsilon), -np.inf)
+    fall = np.where(beta > low, residual + np.where(beta > 0, -epsilon, epsilon), np.inf)
+    return rise, fall
+
+
+def intercept_of(rise: Array, fall: Array) -> float:
+    free = rise == fall
+    return float(rise[free].mean() if free.any() else (rise.max() + fall.min()) / 2)
 
 
 def _next_working_set(last: Array, rise: Array, fall: Array) -> Array:

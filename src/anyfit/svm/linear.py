@@ -14,6 +14,7 @@ from anyfit._solvers.descent import descend, run_epoch
 from anyfit._solvers.losses import HingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.stopping import Solution, Stopping
+from anyfit.svm.linear_dual import solve_in_dual
 from anyfit.svm.primal import solve_primal
 
 
@@ -88,9 +89,9 @@ class LinearSVC(LinearClassifier, IterativeModel):
 
     def _solve(self, objective: LinearObjective, stopping: Stopping) -> tuple[Solution, Array]:
         objective, mean, variance, origin = well_posed(objective)
-        return solve_primal(
-            objective, mean, variance, stopping, sampling_phase(self.random_state)
-        ), origin
+        phase = sampling_phase(self.random_state)
+        solution = solve_in_dual(objective, stopping)
+        return solution or solve_primal(objective, mean, variance, stopping, phase), origin
 
 
 class LinearSVM(LinearSVC):

@@ -7,9 +7,8 @@ an augmented Lagrangian, which reaches the exact hinge while the width is still 
 
 import math
 from dataclasses import replace
-from functools import partial
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array
 from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.losses import SmoothedHingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
@@ -27,23 +26,25 @@ _SMALL_DATA = 200_000
 _PATIENCE = 8
 
 
+def target_gap(objective: LinearObjective, stopping: Stopping) -> float:
+    """`tol`, or less for a small problem."""
+    if objective.rows.n_rows * objective.rows.n_columns > _SMALL_DATA:
+        return stopping.tol
+    return min(stopping.tol, max(working_tolerance(objective, stopping.tol), 1e-9))
+
+
 def solve_primal(
     objective: LinearObjective, mean: Array, variance: Array, stopping: Stopping, phase: float
 ) -> Solution:
     """`objective` has the hinge or the squared hinge. A step of `stopping` is one round."""
     space, rows = objective.space, objective.rows
     params, initial = objective.zeros(), float(objective.n_outputs)
-    large = rows.n_rows * rows.n_columns > _SMALL_DATA
-    tol = stopping.tol
-    if not large:
-        tol = min(tol, max(working_tolerance(objective, tol), 1e-9))
-    else:
+    large, tol = rows.n_rows * rows.n_columns > _SMALL_DATA, target_gap(objective, stopping)
+    if large:
         # One rough fit of all outputs, sharing its passes, shows which rows are far out.
         rough = replace(objective, loss=SquaredHingeLoss())
         start = Stopping(stopping.name, 8, 0.03)
-        params = minimise(
-            rough, Preconditioner(rough, mean, variance, phase), params, start, False
-        ).params
+        params = minimise(rough, Preconditioner(rough, mean, variance, phase), params, start).params
     machines = [
         _Machine(objective, k, params[k : k + 1, :], (mean, variance, phase), large)
         for k in range(objective.n_outputs)
@@ -54,7 +55,7 @@ def solve_primal(
             history.append(value)
             if busy := [machine for machine in machines if machine.is_busy(tol)]:
                 # Rows that are not in memory are read by one machine at a time, on all cores.
-                fold = space.fold if rows.resident else partial(Space.fold, space)
+                fold = space.fold if rows.resident else space.fold_in_turn
                 fold(lambda machine: machine.advance(tol), busy)
             value = sum(machine.best_value for machine in machines)
             if stopping.early and not any(machine.is_busy(tol) for machine in machines):
@@ -142,7 +143,7 @@ class _Machine:
         xp, objective = self.objective.space.xp, self._round_objective()
         preconditioner = Preconditioner(objective, *self.scales)
         inner = max(tol / 4, min(self.gap, 0.1) * (0.01 if self.squared else 0.2))
-        solution = minimise(objective, preconditioner, self.params, Stopping("", 500, inner), False)
+        solution = minimise(objective, preconditioner, self.params, Stopping("", 500, inner))
         self.params = solution.params
 
         loss, missed = self._check_all_rows()

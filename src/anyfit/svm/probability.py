@@ -3,7 +3,7 @@
 import numpy as np
 
 from anyfit._backend import HOST, Array, Space, to_host
-from anyfit._base.iterative import solve_freely
+from anyfit._base.iterative import FreeDescent
 from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.losses import LogisticLoss
 from anyfit._solvers.objective import LinearObjective
@@ -46,8 +46,11 @@ def fit_sigmoid(values: Array, positive: Array, weight: Array) -> Array:
     X, y = np.tile(values, 2)[:, None], np.repeat([1, 0], len(values))
     rows = Rows(HOST, X, X.dtype, 1, y, np.r_[weight * targets, weight * (1 - targets)])
     objective = LinearObjective(rows, LogisticLoss(), 1, 0.0, True)
-    solution, origin = solve_freely(objective, Stopping("SVC", 200, 1e-4), np.zeros(1))
-    slope, level = solution.params[0]
+    descent = FreeDescent(objective, np.zeros(1))
+    (slope, level), origin = (
+        descent.solve(0.0, Stopping("SVC", 200, 1e-4)).params[0],
+        descent.origin,
+    )
     return np.array([slope, level if origin is None else level - slope * origin[0]])
 
 

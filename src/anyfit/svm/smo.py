@@ -4,9 +4,7 @@ import numpy as np
 
 from anyfit._backend import Array
 from anyfit._backend.compiling import kernel
-
-#: The low bits of a score are traded for its position, so a block has at most this many rows.
-MOST_ROWS = 2048
+from anyfit.svm.block import MOST_ROWS
 
 
 @kernel(inner=True)

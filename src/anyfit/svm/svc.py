@@ -189,16 +189,13 @@ class SVC(KernelMachine, Classifier):
     def _scores(self, block: Block) -> Array:
         space, xp, decisions = block.space, block.space.xp, self._decisions(block)
         if not self._by_pairs:
-            return xp.concat([0 * decisions, decisions]) if len(self._labels) == 2 else decisions
+            return decisions
         classes = space.arange(len(self._labels))[:, None]
         first, second = (space.wide(classes == self._pairs[side, :]) for side in (0, 1))
         wins = space.wide(decisions >= 0)
         # The summed decisions stay within a third of a vote, and so only break ties.
         confidence = (first - second) @ decisions
         return first @ wins + second @ (1 - wins) + confidence / (3 * (xp.abs(confidence) + 1))
-
-    def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
-        return self._answer(rows, lambda block: finish(self._scores(block)))
 
     def _per_row(self, X: Any, function: Callable[[Block], Array]) -> Array:
         with self._query(X) as (rows, home):

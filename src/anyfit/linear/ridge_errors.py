@@ -1,0 +1,130 @@
+"""Ridge regression's errors on held-out rows, for many alphas at the price of one."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from anyfit._backend import Array, Space
+from anyfit._inputs.rows import Block, Rows
+from anyfit._solvers.moments import target_moments
+from anyfit._solvers.scatter import Means, deviations
+from anyfit._solvers.spectrum import Spectrum
+from anyfit._solvers.summary import Summary, summarise
+from anyfit.linear.wide_ridge import WideRidge
+
+
+class Errors(NamedTuple):
+    """Weighted means over held-out rows, with a row for each alpha and a column for each target."""
+
+    squared_error: Array
+    #: Of the centred predictions: their products with the targets, and their squares.
+    product: Array
+    square: Array
+    #: The variance of each target.
+    spread: Array
+
+
+def centre_of(summary: Summary, fit_intercept: bool) -> Means:
+    means, free = summary.means, float(fit_intercept)
+    return replace(means, x=free * means.x, y=free * means.y)
+
+
+def _spectrum(space: Space, summary: Summary, alphas: Array, fit_intercept: bool) -> Spectrum:
+    system = (summary.A, summary.B) if fit_intercept else summary.with_mean_row()
+    return Spectrum.of(space, *system, alphas.min())
+
+
+def fold_errors(train: Rows, test: Rows, alphas: Array, fit_intercept: bool) -> Errors:
+    """The held-out rows are summarised too, so that no prediction is ever formed."""
+    space, xp = train.space, train.space.xp
+    fitted, held = summarise(train, alphas.min()), summarise(replace(test, rounding=0.0))
+    spectrum, centre = (
+        _spectrum(space, fitted, alphas, fit_intercept),
+        centre_of(fitted, fit_intercept),
+    )
+    spread, root = target_moments(test).variance[0, :], held.means.weight**0.5
+    shrinkage = 1 / (spectrum.squares + space.put(alphas)[:, None])
+    design, targets = held.A @ spectrum.directions / root, held.B / root
+    bias = shrinkage * ((held.means.x - centre.x) @ spectrum.directions) @ spectrum.pulls
+    bias = bias - (held.means.y - centre.y)
+    product = shrinkage @ (spectrum.pulls * (design.T @ targets))
+
+    # The one large product is in the data's precision, with each target scaled to size one.
+    dtype = xp.float64 if space.float32_operand_error else train.dtype
+    lengths = xp.sqrt(spectrum.squares + float(alphas.min()))
+    scaled = spectrum.pulls / lengths[:, None]
+    unit = xp.sqrt(space.row_squares(scaled.T) + spread)
+    unit = xp.where(unit > 0, unit, 1.0)
+    pulls, narrow_targets = space.cast(scaled / unit, dtype), space.cast(targets / unit, dtype)
+    shrinkage = shrinkage * lengths
+
+    def of_alpha(number: int) -> list[Array]:
+        predicted = space.cast(design * shrinkage[number, :], dtype) @ pulls
+        square = space.row_squares(predicted.T)
+        predicted -= narrow_targets
+        return [xp.stack([square, space.row_squares(predicted.T)])]
+
+    sums = space.wide(xp.stack(space.fold(of_alpha, range(len(alphas))))) * unit**2
+    unreachable = xp.maximum(spread - space.row_squares(targets.T), 0.0)
+    return Errors(sums[:, 1, :] + unreachable + bias**2, product, sums[:, 0, :], spread)
+
+
+def left_out_errors(rows: Rows, summary: Summary, alphas: Array, fit_intercept: bool) -> Errors:
+    """A row's error when it is left out is its residual over one less its leverage."""
+    space, xp, total = rows.space, rows.space.xp, rows.total_weight
+    if rows.n_rows < 2:
+        raise ValueError("Leaving one row out needs at least two, and n_samples=1.")
+    spectrum, centre = (
+        _spectrum(space, summary, alphas, fit_intercept),
+        centre_of(summary, fit_intercept),
+    )
+    squares = spectrum.squares
+    # Where the fit can pass through every row, the unpenalised parts are exactly zero.
+    live = squares > 1e-20 * xp.max(squares)
+    exact = int(xp.count_nonzero(live)) + fit_intercept >= rows.n_rows
+
+    def sums(block: Block) -> Array:
+        X, y = deviations(block, centre)
+        P, weight = X @ spectrum.directions, block.weighted(space.full(X.shape[0], 1.0))
+        roots = xp.sqrt(weight)
+        truth = y + roots[:, None] * (centre.y - summary.means.y)
+        parts = []
+        for alpha in alphas.tolist():
+            if exact:
+                lost = P * xp.where(live, alpha / squares / (squares + alpha), 0.0)
+                residual, slack = lost @ spectrum.pulls, xp.sum(lost * P, axis=1)
+            else:
+                kept = P / (squares + alpha)
+                residual = y - kept @ spectrum.pulls
+                slack = 1 - float(fit_intercept) * weight / total - xp.sum(kept * P, axis=1)
+            parts.append(_sums(space, residual / xp.maximum(slack, 1e-300)[:, None], truth, roots))
+        return xp.stack(parts, axis=1)
+
+    return _from_sums(rows, rows.reduce(sums, height=rows.block_height(4 * rows.y.shape[1], 256)))
+
+
+def wide_left_out_errors(rows: Rows, wide: WideRidge, alphas: Array) -> Errors | None:
+    """`left_out_errors`, from the products of the rows; None where those will not do."""
+    space, parts = rows.space, []
+    roots = space.full(rows.n_rows, 1.0) if rows.weight is None else space.xp.sqrt(rows.weight)
+    truth = roots[:, None] * (rows.y - target_moments(rows).mean)
+    for alpha in alphas.tolist():
+        if (errors := wide.left_out_errors(alpha)) is None:
+            return None
+        parts.append(_sums(space, roots[:, None] * errors, truth, roots))
+    return _from_sums(rows, space.xp.stack(parts, axis=1))
+
+
+def _sums(space: Space, errors: Array, truth: Array, roots: Array) -> Array:
+    """From errors and centred targets, each row times the root of its weight."""
+    return space.xp.stack(
+        [space.row_squares(errors.T), space.column_sums(errors * truth), roots @ errors]
+    )
+
+
+def _from_sums(rows: Rows, sums: Array) -> Errors:
+    xp = rows.space.xp
+    error, overlap, mean = xp.unstack(sums / rows.total_weight)
+    spread = target_moments(rows).variance[0, :]
+    return Errors(
+        error, spread - overlap, xp.maximum(spread - 2 * overlap + error - mean**2, 0.0), spread
+    )

@@ -1,0 +1,42 @@
+"""What `Ridge` and `RidgeCV` do where columns far outnumber rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from anyfit._backend import Array
+from anyfit._base.linear import origin_for
+from anyfit._inputs.rows import Rows
+from anyfit._solvers.dual_ridge import DualRidge
+from anyfit._solvers.moments import column_moments
+from anyfit._solvers.row_space import RowSpace
+
+
+class WideRidge:
+    """Each method gives None where only a factorisation of the rows themselves keeps the digits."""
+
+    def __init__(self, rows: Rows, fit_intercept: bool) -> None:
+        moments, self.fit_intercept = column_moments(rows), fit_intercept
+        origin = origin_for(rows, moments.mean[0, :], moments.variance[0, :])
+        if origin is not None and fit_intercept:
+            rows = rows.converted(lambda X: X - origin)
+        self.origin = origin if fit_intercept else None
+        self.level = float(fit_intercept) * rows.space.wide(rows.y[0, :])
+        self.y, self.wide = rows.y - self.level, RowSpace(replace(rows, y=None))
+
+    def left_out_errors(self, alpha: float) -> Array | None:
+        dual = DualRidge.of(self.wide, alpha, self.fit_intercept)
+        return None if dual is None else dual.left_out_errors(self.y)
+
+    def plane(self, alphas: Array) -> tuple[Array, Array, Array | None] | None:
+        """The slopes, the level and the origin, for one alpha or for one a target."""
+        space, xp = self.wide.space, self.wide.space.xp
+        alphas, parts = np.broadcast_to(alphas, self.y.shape[1]), []
+        for alpha in np.unique(alphas).tolist():
+            if (dual := DualRidge.of(self.wide, alpha, self.fit_intercept)) is None:
+                return None
+            chosen = space.put(np.flatnonzero(alphas == alpha))
+            parts.append(dual.solve(xp.take(self.y, chosen, axis=1)))
+        order = space.put(np.argsort(np.argsort(alphas, kind="stable")))
+        W, level = (space.take_rows(xp.concat(part), order) for part in zip(*parts, strict=True))
+        return W, level + self.level, self.origin
