@@ -26,6 +26,8 @@ CALLS = [
     ("standardised", TALL.astype("f4"), TALL[0], TALL[1]),
     ("design", TALL.astype("f4"), TALL[0], TALL[1], TALL[:, 0] ** 2),
     ("design", np.asfortranarray(TALL), TALL[0], TALL[1], None),
+    ("rectified", TALL, TALL[0]),
+    ("gated", TALL, TALL[::-1]),
     ("gram", TALL[:, :9].copy()),
     ("column_argmax", TALL.T.round().copy()),
     ("logistic_loss", 30 * TALL.T[:1], GROUPS % 2),
@@ -53,7 +55,7 @@ def on_host(result):
 def test_stand_in_matches_the_definition(backend, call):
     name, *arguments = call
     space = backend.space.worker
-    given = [space.put(a) if isinstance(a, np.ndarray) else a for a in arguments]
+    given = [space.put(a.copy("K")) if isinstance(a, np.ndarray) else a for a in arguments]
     defined = getattr(Space("array_api_compat.numpy", "cpu"), name)(*arguments)
     for ours, theirs in zip(on_host(getattr(space, name)(*given)), on_host(defined), strict=True):
         assert_allclose(ours, theirs, rtol=1e-9, atol=1e-10)

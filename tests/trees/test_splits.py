@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
 
 import anyfit
+from anyfit.trees.ranks import rank_columns
+from anyfit.trees.workers import start_workers
 from tests.cases import column, seeds
 
 
@@ -202,3 +204,22 @@ def test_missing_values_go_where_they_belong(backend):
     for weight, expected in (([1, 1, 1], 0), ([1, 1, 3], 1)):
         predicted = backend.predict(model, complete, [0, 0, 1], [[np.nan, 1]], sample_weight=weight)
         assert_array_equal(predicted, [expected])
+
+
+@pytest.mark.parametrize("n_rows", [1, 300, 70_000])
+def test_ranks_are_those_of_the_distinct_values(n_rows):
+    rng = np.random.default_rng(0)
+    odd = [-0.0, 0.0, np.nan, -np.nan, 5e-324, -5e-324, 1e308, -1e308]
+    columns = [
+        rng.normal(size=n_rows),
+        1 + 2.0**-52 * rng.integers(0, 500, n_rows),
+        -1 - 2.0**-52 * rng.integers(0, 500, n_rows),
+        rng.choice(odd, n_rows),
+        np.full(n_rows, np.nan),
+    ]
+    with start_workers(2, 1e9) as workers:
+        words, bits, missing = rank_columns(np.stack(columns, axis=1), None, workers)
+    for j, values in enumerate(columns):
+        expected = np.unique(values, return_inverse=True)[1]
+        assert words.view(f"u{bits // 8}")[:, j].tolist() == expected.tolist()
+        assert missing[j] == expected.max() * np.isnan(values).any()

@@ -38,7 +38,7 @@ def _frozen(array: Array, by_rows: bool = True) -> Array:
 
 def _lapack_threads(A: Array) -> AbstractContextManager[None]:
     """One thread for a middling matrix: SciPy's idle threads would spin against NumPy's."""
-    return threads.CORES.borrowed() if 4096 < A.size < 2_000_000 else nullcontext()
+    return threads.CORES.borrowed() if 512 < A.size < 2_000_000 else nullcontext()
 
 
 class HostSpace(Space):
@@ -116,6 +116,12 @@ class HostSpace(Space):
         _kernels().design(_frozen(X, order == "C"), _frozen(centre), _frozen(factor), roots, out)
         return out
 
+    def rectified(self, z: Array, bias: Array) -> Array:
+        return _kernels().rectify(np.ascontiguousarray(z), _frozen(bias))
+
+    def gated(self, values: Array, gates: Array) -> Array:
+        return _kernels().gate(np.ascontiguousarray(values), _frozen(gates))
+
     def adam_update(
         self,
         params: Array,
@@ -138,7 +144,8 @@ class HostSpace(Space):
         self, X: Array, groups: Array | None, n_groups: int, weight: Array | None
     ) -> tuple[Array, Array, Array]:
         if X.size < _KERNEL_WORK // 4:
-            return super().group_moments(X, groups, n_groups, weight)
+            with self.between_folds() if len(X) > 4096 else nullcontext():
+                return super().group_moments(X, groups, n_groups, weight)
         groups = np.zeros(len(X), np.int64) if groups is None else groups
         weight = np.ones(len(X)) if weight is None else weight
         sums = _kernels().group_sums(_frozen(X), _frozen(groups), _frozen(weight), n_groups)
@@ -257,8 +264,9 @@ class HostSpace(Space):
 
 
 def _product(A: Array, B: Array) -> Array:
-    """`@` keeps the GIL where its result is small. `dot` does not, but it copies strided arrays."""
-    return np.dot(A, B) if A.shape[0] * B.shape[1] <= 500 and B.flags.forc else A @ B
+    """`@` keeps the GIL for a small result, and is slow on outer products. `dot` copies strides."""
+    small = A.shape[0] * B.shape[1] <= 500 and B.flags.forc
+    return np.dot(A, B) if small or len(B) == 1 else A @ B
 
 
 def _in_slabs(n_outputs: int, X: Array) -> tuple[Array, Array] | None:

@@ -78,6 +78,24 @@ def finish_softmax(odds: Array, y: Array) -> Array:
     return surplus
 
 
+@kernel()
+def rectify(z: Array, bias: Array) -> Array:
+    zero = z.dtype.type(0)
+    for i in range(z.shape[0]):
+        for j in range(z.shape[1]):
+            value = z[i, j] + bias[j]
+            z[i, j] = zero if value < 0 else value
+    return z
+
+
+@kernel()
+def gate(values: Array, gates: Array) -> Array:
+    flat, open_ = values.reshape(-1), gates.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = flat[i] if open_[i] > 0 else flat.dtype.type(0)
+    return values
+
+
 @kernel(inner=False)
 def adam_update(
     params: Array, gradient: Array, decay: Array, first: Array, second: Array, numbers: Array

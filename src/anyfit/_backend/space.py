@@ -176,8 +176,13 @@ class Space:
         """
         return step
 
-    def positive_part(self, values: Array) -> Array:
-        return self.xp.maximum(values, self.xp.zeros_like(values[:1, :1]))
+    def rectified(self, z: Array, bias: Array) -> Array:
+        """`max(z + bias, 0)`. It may be written over z."""
+        return self.xp.maximum(z + bias, self.xp.zeros_like(bias))
+
+    def gated(self, values: Array, gates: Array) -> Array:
+        """The values where the gates are positive, and else zero. It may be written over them."""
+        return values * self.cast(gates > 0, values.dtype)
 
     def adam_update(
         self,

@@ -11,9 +11,10 @@ from anyfit._base.model import Model, generator
 from anyfit._solvers.descent import descend
 from anyfit._solvers.moments import column_moments
 from anyfit._solvers.objective import LinearObjective
-from anyfit._solvers.preconditioner import Preconditioner
+from anyfit._solvers.preconditioner import Columns, Preconditioner
 from anyfit._solvers.quasi_newton import FULL_POLISH, minimise
 from anyfit._solvers.row_space import RowSpace
+from anyfit._solvers.scales import Scales
 from anyfit._solvers.stopping import Solution, Stopping
 
 # Up to this many values, float64 costs no time worth saving.
@@ -51,8 +52,10 @@ def sampling_phase(random_state: Any) -> float:
     return 0.5 if random_state is None else generator(random_state).random()
 
 
-def well_posed(objective: LinearObjective) -> tuple[LinearObjective, Array, Array, Array | None]:
-    """The objective on rows that lose no digits, with their mean, variance and new origin."""
+def well_posed(
+    objective: LinearObjective, phase: float = 0.5
+) -> tuple[LinearObjective, Columns, Array | None]:
+    """The objective on rows that lose no digits, with their columns' scales and new origin."""
     rows, xp = objective.rows, objective.space.xp
     moments = column_moments(rows)
     mean, variance = moments.mean[0, :], moments.variance[0, :]
@@ -71,7 +74,8 @@ def well_posed(objective: LinearObjective) -> tuple[LinearObjective, Array, Arra
     if (unit := rows.n_rows / rows.total_weight) != 1:
         # Weights in any unit, with a mean of one, are safe in float32.
         rows = rows.each_part(lambda part: replace(part, weight=unit * part.weight))
-    return replace(objective, rows=rows.settled()), mean, variance, origin
+    posed = replace(objective, rows=rows.settled())
+    return posed, Columns.of(posed, Scales(mean, variance), phase), origin
 
 
 class FreeDescent:
@@ -81,8 +85,8 @@ class FreeDescent:
     """
 
     def __init__(self, objective: LinearObjective, intercepts: Array, phase: float = 0.5) -> None:
-        posed, mean, variance, self.origin = well_posed(objective)
-        self.preconditioner = Preconditioner(posed, mean, variance, phase)
+        posed, columns, self.origin = well_posed(objective, phase)
+        self.preconditioner = Preconditioner(posed, columns)
         self.params, self.solved = posed.zeros(), False
         self.params[:, -1] = float(objective.fit_intercept) * intercepts
 
@@ -140,8 +144,9 @@ class NewtonGap:
     def __call__(self, params: Array, gradient: Array) -> float:
         if self.preconditioner is None:
             moments = column_moments(self.objective.rows)
-            mean, variance = moments.mean[0, :], moments.variance[0, :]
-            self.preconditioner = Preconditioner(self.objective, mean, variance, self.phase)
+            plain = Scales(moments.mean[0, :], moments.variance[0, :])
+            columns = Columns.of(self.objective, plain, self.phase)
+            self.preconditioner = Preconditioner(self.objective, columns)
         if self.inverse is None or not self.objective.loss.quadratic:
             self.inverse = self.preconditioner.at(params)
         return float(self.objective.space.xp.sum(gradient * self.inverse(gradient))) / 2

@@ -302,7 +302,7 @@ class Rows:
     def shuffled(self, order: Array, multiple: int = 1) -> Iterator[Block]:
         """Dense blocks in a given order of rows; all but the last hold a multiple of `multiple`."""
         rows, order = self.dense(), self.space.put(order)
-        height = max(1, rows.block_height(rows.n_columns) // multiple) * multiple
+        height = max(1, rows.block_height() // multiple) * multiple
         for start in range(0, self.n_rows, height):
             yield rows.take(order[start : min(start + height, self.n_rows)]).block()
 

@@ -89,14 +89,13 @@ def run_epoch(
     """After each batch, subtract `move(gradient, rows in the batch)` from the parameters."""
     space, slope_of = objective.space, objective.loss.slope
     penalty = space.full(params.shape[1], objective.penalty)
-    penalty[-1] = 0.0
+    penalty[-1], zeros = 0.0, space.full(params.shape[1] - 1, 0.0)
     for block, shares, batches in minibatches(objective.rows, batch_size, rng):
-        ones = space.full((block.X.shape[0], 1), float(objective.fit_intercept))
-        design, y = space.xp.concat([space.wide(block.X), ones], axis=1), block.y
-        shared = design * shares[:, None]
+        design = space.design(block.X, zeros, zeros + 1, None)
+        design[:, -1] = float(objective.fit_intercept)
         for batch in batches:
-            slopes = slope_of(space, params @ design[batch, :].T, y[batch, ...])
-            gradient = slopes @ shared[batch, :]
+            Z = design[batch, :]
+            gradient = slope_of(space, params @ Z.T, block.y[batch, ...]) * shares[batch] @ Z
             if objective.penalty:
                 gradient += penalty * params
             params = params - move(gradient, batch.stop - batch.start)

@@ -7,6 +7,7 @@ or only the diagonal is kept.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from anyfit._backend import Array
 from anyfit._solvers.curvature import GramCurvature, mean_curvature
@@ -21,16 +22,28 @@ _FEWEST_SAMPLES = 4096
 _MOST_PASSES = 40
 
 
+class Columns(NamedTuple):
+    """What the preconditioners of some rows share."""
+
+    plain: Scales
+    bulk: Scales
+    #: In [0, 1). It decides which rows are sampled.
+    phase: float
+
+    @classmethod
+    def of(cls, objective: LinearObjective, plain: Scales, phase: float) -> "Columns":
+        rows = objective.rows
+        # Squared error gives an extreme row its full say, so its plain moments are right.
+        if objective.loss.quadratic or (rows.is_sparse and rows.n_columns > 4096):
+            return cls(plain, plain, phase)
+        return cls(plain, bulk_scales(rows, plain.centre, plain.variance), phase)
+
+
 class Preconditioner:
-    def __init__(
-        self, objective: LinearObjective, mean: Array, variance: Array, phase: float = 0.5
-    ) -> None:
-        """`phase`, in [0, 1), decides which rows are sampled."""
+    def __init__(self, objective: LinearObjective, columns: Columns) -> None:
         self.objective, self.inherited = objective, False
         rows, space, xp = objective.rows, objective.space, objective.space.xp
-        # Squared error gives an extreme row its full say, so its plain moments are right.
-        plain = objective.loss.quadratic or (rows.is_sparse and rows.n_columns > 4096)
-        bulk = Scales(mean, variance) if plain else bulk_scales(rows, mean, variance)
+        plain, bulk, phase = columns
         self.bulk = self._about_the_origin(bulk)
 
         n_samples = max(_SAMPLES_A_COLUMN * (rows.n_columns + 1), _FEWEST_SAMPLES)
@@ -38,7 +51,7 @@ class Preconditioner:
             n_samples = rows.n_rows
         #: How many Gram matrices an estimate has, and its cost in passes.
         self.n_grams, self.cost = _affordable(objective, n_samples)
-        scales = self.bulk if self.n_grams else self._about_the_origin(Scales(mean, variance))
+        scales = self.bulk if self.n_grams else self._about_the_origin(plain)
         self.centre = xp.concat([scales.centre, space.full(1, 0.0)])
         self.variance = scales.variance
         self.grams = GramCurvature(objective, scales, n_samples, phase) if self.n_grams else None

@@ -10,15 +10,15 @@ from anyfit._backend import Array, DType
 from anyfit._inputs.rows import Rows, equal_spans
 from anyfit._solvers.factors import MOST_INFLATION, Factor, plus_diagonal, trusted_factor
 
-#: Smaller data is quick by any route.
-FEWEST_WIDE_VALUES = 2**20
+# Smaller data is quick by any route.
+_FEWEST_VALUES = 2**20
 # The variance inflation up to which products in float32 leave four digits.
 _MOST_NARROW_INFLATION = 100
 
 
 def is_wide(rows: Rows) -> bool:
     in_memory = rows.resident and not rows.is_sparse
-    large = rows.n_rows * rows.n_columns > FEWEST_WIDE_VALUES
+    large = rows.n_rows * rows.n_columns > _FEWEST_VALUES
     return in_memory and large and 2 <= rows.n_rows <= rows.n_columns / 2
 
 

@@ -22,8 +22,8 @@ def bulk_scales(rows: Rows, mean: Array, variance: Array) -> Scales:
     xp = rows.space.xp
     sample = rows.space.wide(rows.dense().sample(min(128, 2**19 // rows.n_columns + 16)).block().X)
     size = sample.shape[0]
-    median = xp.sort(sample, axis=0)[size // 2, :]
-    gaps = xp.sort(xp.abs(sample - median), axis=0)
+    median = xp.sort(sample, axis=0, stable=False)[size // 2, :]
+    gaps = xp.sort(xp.abs(sample - median), axis=0, stable=False)
     # The upper quartile of the gaps that are not zero, so that a rare column is not called wild.
     n_gaps = xp.sum(rows.space.cast(gaps > 0, xp.int64), axis=0)
     usual = xp.take_along_axis(gaps, (size - 1 - n_gaps // 4)[None, :], axis=0)[0, :] ** 2

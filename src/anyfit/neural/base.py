@@ -203,7 +203,7 @@ class MultiLayerPerceptron(IterativeModel):
         space, scaling = self._space, self._scaling
         with space.active():
             layers = self._network.layers(space, space.wide(self._progress.params))
-            layers = [(space.copy(W.T), space.copy(b[:, 0])) for W, b in layers]
+            layers = [(space.copy(W.T), space.copy(b)) for W, b in layers]
             W = layers[0][0] * scaling.factor[:, None]
             layers[0] = W, layers[0][1] - scaling.centre @ W
             unit, level = self._output_scale()

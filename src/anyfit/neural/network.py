@@ -1,6 +1,6 @@
 """A fully connected network on one flat vector of parameters, with its backpropagation.
 
-Activations have a row for each unit and a column for each sample, as the losses expect.
+Activations have a row for each sample, and weights a row for each unit.
 """
 
 import itertools
@@ -33,29 +33,26 @@ class Network:
         )
 
     def layers(self, space: Space, params: Array) -> Layers:
-        """Each layer's weights and column of biases, as views of the flat vector."""
+        """Each layer's weights and biases, as views of the flat vector."""
         reshape, layers, start = space.xp.reshape, [], 0
         for m, n in itertools.pairwise(self.sizes):
             middle, stop = start + n * m, start + n * (m + 1)
-            layers.append(
-                (reshape(params[start:middle], (n, m)), reshape(params[middle:stop], (n, 1)))
-            )
+            layers.append((reshape(params[start:middle], (n, m)), params[middle:stop]))
             start = stop
         return layers
 
     def forward(self, space: Space, layers: Layers, X: Array) -> list[Array]:
-        """The input, each hidden layer's activations, and the raw output."""
-        xp, values = space.xp, [X.T]
-        for number, (W, b) in enumerate(layers, start=1):
-            z = W @ values[-1]
-            z += b
-            if number < len(layers):
-                if self.activation == "relu":
-                    z = space.positive_part(z)
-                else:
-                    z = xp.tanh(z) if self.activation == "tanh" else (1 + xp.tanh(z / 2)) / 2
-            values.append(z)
-        return values
+        """The input, each hidden layer's activations, and the output with a row for each unit."""
+        xp, values = space.xp, [X]
+        for W, b in layers[:-1]:
+            z = values[-1] @ W.T
+            if self.activation == "relu":
+                values.append(space.rectified(z, b))
+            else:
+                z += b
+                values.append(xp.tanh(z) if self.activation == "tanh" else (1 + xp.tanh(z / 2)) / 2)
+        W, b = layers[-1]
+        return [*values, W @ values[-1].T + b[:, None]]
 
     def loss_and_gradient(
         self, space: Space, layers: Layers, loss: Loss, X: Array, y: Array, shares: Array
@@ -64,13 +61,13 @@ class Network:
         xp = space.xp
         *inputs, output = self.forward(space, layers, X)
         losses, delta = loss.value_and_slope(space, output, y)
-        delta, parts = delta * shares, []
+        delta, parts = (delta * shares).T, []
         for (W, _), h in zip(reversed(layers), reversed(inputs), strict=True):
-            parts += [xp.sum(delta, axis=1), xp.reshape(delta @ h.T, (-1,))]
-            if h is not inputs[0]:
-                delta = W.T @ delta
+            parts += [space.column_sums(delta), xp.reshape(delta.T @ h, (-1,))]
+            if h is not X:
+                delta = space.combine_rows(delta, W)
                 if self.activation == "relu":
-                    delta *= space.cast(h > 0, h.dtype)
+                    delta = space.gated(delta, h)
                 else:
                     delta *= 1 - h * h if self.activation == "tanh" else h * (1 - h)
         return losses @ shares, xp.concat(parts[::-1])

@@ -70,7 +70,7 @@ def solve_dual(
         if top - bottom <= tol or n_steps >= max_steps:
             break
         if whole is None:
-            working = _next_working_set(working, rise, fall)
+            working = next_working_set(working, rise, fall)
             K, inner_tol = kernel.block(working), max(0.9 * tol, _INNER_SHARE * (top - bottom))
         else:
             working, K, inner_tol = np.arange(n_rows), whole, 0.9 * tol
@@ -106,7 +106,7 @@ def intercept_of(rise: Array, fall: Array) -> float:
     return float(rise[free].mean() if free.any() else (rise.max() + fall.min()) / 2)
 
 
-def _next_working_set(last: Array, rise: Array, fall: Array) -> Array:
+def next_working_set(last: Array, rise: Array, fall: Array) -> Array:
     """Half of the last set, its free and newer rows first, and then the worst on either side."""
     size = 512 if len(rise) < 20_000 else 1024
     free = rise[last] == fall[last]

@@ -88,10 +88,9 @@ class LinearSVC(LinearClassifier, IterativeModel):
         self._set_plane(rows, solution.params[:, :-1], solution.params[:, -1], origin, rows.dtype)
 
     def _solve(self, objective: LinearObjective, stopping: Stopping) -> tuple[Solution, Array]:
-        objective, mean, variance, origin = well_posed(objective)
-        phase = sampling_phase(self.random_state)
+        objective, columns, origin = well_posed(objective, sampling_phase(self.random_state))
         solution = solve_in_dual(objective, stopping)
-        return solution or solve_primal(objective, mean, variance, stopping, phase), origin
+        return solution or solve_primal(objective, columns, stopping), origin
 
 
 class LinearSVM(LinearSVC):
@@ -146,9 +145,9 @@ class LinearSVM(LinearSVC):
         @functools.cache
         def optimum() -> float:
             # A subgradient says nothing of the distance left, so the optimum itself is found.
-            posed, mean, variance, _ = well_posed(objective)
+            posed, columns, _ = well_posed(objective)
             quiet = replace(stopping, max_iter=50, verbose=False)
-            return posed(solve_primal(posed, mean, variance, quiet, 0.5).params)[0]
+            return posed(solve_primal(posed, columns, quiet).params)[0]
 
         def gap(params: Array, _: Array) -> float:
             return objective(params)[0] - optimum()

@@ -1,4 +1,4 @@
-"""The linear SVMs on few rows, through the dual problem of the kernel machines.
+"""The linear SVMs through the dual of the kernel machines, where support vectors must be few.
 
 The squared hinge is a hard margin, on a kernel with 1 / (2 C) added to its diagonal.
 """
@@ -8,90 +8,144 @@ from dataclasses import replace
 
 import numpy as np
 
-from anyfit._backend import Array, to_host
+from anyfit._backend import Array, Space, to_host
+from anyfit._base.classifier import class_totals
 from anyfit._inputs.chunked import ChunkedRows
 from anyfit._solvers.losses import SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
-from anyfit._solvers.row_space import FEWEST_WIDE_VALUES, RowSpace, is_wide
+from anyfit._solvers.row_space import RowSpace, is_wide
 from anyfit._solvers.stopping import Solution, Stopping
 from anyfit.svm.block import MOST_ROWS, solve_block
-from anyfit.svm.dual import intercept_of, violations
+from anyfit.svm.dual import intercept_of, next_working_set, violations
 from anyfit.svm.primal import target_gap
 
-# Up to this many rows, the dual is the quicker whatever their width.
-_FEW_ROWS = 300
+# With up to this many support vectors, the dual is the quicker whatever the width.
+_FEW = 300
+# The most values of which a float64 copy is made.
+_MOST_VALUES = 2**22
 # A problem that takes more rounds is better left to the primal.
-_MOST_ROUNDS = 30
+_MOST_ROUNDS = 40
+
+
+class _WholeKernel:
+    """All products of rows. With no intercept, a last row of zeros takes up the others' sum."""
+
+    def __init__(self, products: Array, extra: Array, fit_intercept: bool) -> None:
+        self.K = np.zeros((len(extra) + (not fit_intercept),) * 2)
+        self.K[: len(extra), : len(extra)] = products
+        self.K[np.diag_indices(len(extra))] += extra
+        self.lengths = np.sqrt(self.K.diagonal())
+
+    def working_set(self, last: Array, rise: Array, fall: Array) -> tuple[Array, Array]:
+        return np.arange(len(self.K)), self.K
+
+    def times(self, beta: Array) -> Array:
+        return self.K @ beta
+
+
+class _PartialKernel:
+    """The products of a working set of rows, made as they are needed."""
+
+    def __init__(self, space: Space, X: Array) -> None:
+        self.space, self.X = space, X
+        self.lengths = np.sqrt(to_host(space.row_squares(X)))
+
+    def working_set(self, last: Array, rise: Array, fall: Array) -> tuple[Array, Array]:
+        working = next_working_set(last, rise, fall)
+        K = self.space.gram(self.space.take_rows(self.X, self.space.put(working)).T)
+        return working, np.require(to_host(K), requirements=["C", "W"])
+
+    def times(self, beta: Array) -> Array:
+        space, support = self.space, np.flatnonzero(beta)
+        w = space.put(beta[support]) @ space.take_rows(self.X, space.put(support))
+        return to_host(self.X @ w)
 
 
 def solve_in_dual(objective: LinearObjective, stopping: Stopping) -> Solution | None:
     """The solution, with its duality gap within `tol`; None where the primal should find it."""
     rows, space = objective.rows, objective.space
-    few = rows.n_rows <= _FEW_ROWS and rows.n_rows * rows.n_columns <= FEWEST_WIDE_VALUES
-    few = few and not isinstance(rows, ChunkedRows)
-    if not (stopping.early and (few or (is_wide(rows) and rows.n_rows < MOST_ROWS))):
-        return None
-    if few:
-        rows = replace(rows, X=rows.dense().block().X, convert=None)
-    wide, codes = RowSpace(rows), to_host(rows.y)
-    scale = objective.penalty * rows.total_weight
-    costs = (np.ones(rows.n_rows) if rows.weight is None else to_host(rows.weight)) / scale
     squared = isinstance(objective.loss, SquaredHingeLoss)
-    K = _matrix(to_host(wide.products(space.xp.float64)), costs, squared, objective.fit_intercept)
+    if isinstance(rows, ChunkedRows) or not stopping.early:
+        return None
+    whole = rows.n_rows <= _FEW or (is_wide(rows) and rows.n_rows < MOST_ROWS)
+    small = rows.n_rows * rows.n_columns <= _MOST_VALUES
+    if small and (whole or (objective.fit_intercept and not squared and _all_rare(objective))):
+        rows = replace(rows, X=rows.dense().wide().block().X, convert=None).wide()
+    elif not (whole and is_wide(rows)):
+        return None
+    wide, codes = RowSpace(rows), to_host(rows.y)
+    costs = np.ones(rows.n_rows) if rows.weight is None else to_host(rows.weight)
+    costs = costs / (objective.penalty * rows.total_weight)
+    kernel: _WholeKernel | _PartialKernel
+    if whole:
+        products = to_host(wide.products(space.xp.float64))
+        kernel = _WholeKernel(products, squared / (2 * costs), objective.fit_intercept)
+    else:
+        kernel = _PartialKernel(space, rows.X)
     winners = np.arange(objective.n_outputs) + (objective.n_outputs == 1)
-    machines = [_Machine(K, np.where(codes == k, 1.0, -1.0), costs, squared) for k in winners]
-    tol, history = target_gap(objective, stopping), []
+    machines = [_Machine(kernel, np.where(codes == k, 1.0, -1.0), costs, squared) for k in winners]
+    tol, history, busy = target_gap(objective, stopping), [], machines
+    fold = space.fold if rows.n_rows > _FEW else space.fold_in_turn
     with stopping.steps() as steps:
         for step in steps:
             history.append(objective.penalty * sum(machine.value for machine in machines))
-            for machine in machines:
-                machine.advance(tol)
-            if step >= _MOST_ROUNDS or all(machine.gap <= tol for machine in machines):
+            fold(lambda machine: machine.advance(tol), busy)
+            if not (busy := [m for m in busy if not m.gap <= tol]) or step >= _MOST_ROUNDS:
                 break
-    if not all(machine.gap <= tol for machine in machines):
+    if busy:
         return None
     W = wide.combine(space.put(np.stack([machine.beta[: rows.n_rows] for machine in machines])))
     b = space.put(np.array([[machine.intercept] for machine in machines]))
     return Solution(space.xp.concat([W, b], axis=1), history)
 
 
-def _matrix(products: Array, costs: Array, squared: bool, fit_intercept: bool) -> Array:
-    """With no intercept, a last row of zeros takes up whatever the others sum to."""
-    K = np.zeros((len(costs) + (not fit_intercept),) * 2)
-    K[: len(costs), : len(costs)] = products
-    K[np.diag_indices(len(costs))] += squared / (2 * costs)
-    return K
+def _all_rare(objective: LinearObjective) -> bool:
+    """The hinge has about two support vectors for each row of the smaller side."""
+    rows = replace(objective.rows, weight=None)
+    sizes = class_totals(rows, max(2, objective.n_outputs))
+    return 2 * np.minimum(sizes, rows.n_rows - sizes).mean() + rows.n_columns <= _FEW
 
 
 class _Machine:
     """One class against the rest."""
 
-    def __init__(self, K: Array, signs: Array, costs: Array, squared: bool) -> None:
-        self.K, self.signs, self.costs, self.squared = K, signs, costs, squared
-        self.spare = len(K) - len(signs)
+    def __init__(
+        self, kernel: _WholeKernel | _PartialKernel, signs: Array, costs: Array, squared: bool
+    ) -> None:
+        self.kernel, self.signs, self.costs, self.squared = kernel, signs, costs, squared
+        self.spare = len(kernel.lengths) - len(signs)
         bounds, free = signs * (np.inf if squared else costs), [np.inf] * self.spare
         self.low = np.append(np.minimum(bounds, 0), np.negative(free))
         self.high = np.append(np.maximum(bounds, 0), free)
-        self.target, self.beta = np.append(signs, [0.0] * self.spare), np.zeros(len(K))
-        self.residual, self.intercept = self.target.copy(), 0.0
-        #: The primal objective, the duality gap as a share of it, and SMO's tolerance.
-        self.value, self.gap, self.accuracy = float(costs.sum()), math.inf, 1e-3
+        self.target = np.append(signs, [0.0] * self.spare)
+        self.beta, self.residual = np.zeros(len(self.target)), self.target
+        self.violations = violations(self.beta, self.residual, self.low, self.high, 0.0)
+        self.working, self.intercept = np.arange(0), 0.0
+        #: The primal objective, and the duality gap as a share of it.
+        self.value, self.gap = float(costs.sum()), math.inf
 
-    def advance(self, tol: float) -> None:
-        if self.gap <= tol:
-            return
-        K, beta, n_rows = self.K, self.beta, len(self.signs)
-        solve_block(K, self.residual, beta, self.low, self.high, 0.0, self.accuracy, 2**62)
-        self.accuracy = max(min(self.accuracy / 100, tol), 1e-13)
-        self.residual = self.target - K @ beta
-        if not self.spare:
-            self.intercept = intercept_of(*violations(beta, self.residual, self.low, self.high, 0))
-        own, power = beta[:n_rows], 1 + self.squared
-        residual = self.residual[:n_rows] + self.squared * own / (2 * self.costs)
-        norm = own @ (self.signs - residual)
-        shortfalls = np.maximum(self.signs * (residual - self.intercept), 0)
-        self.value = float(norm / 2 + self.costs @ shortfalls**power)
-        dual = beta @ (self.target + self.residual) / 2
-        # Where the products' rounding exceeds the gap, the gap proves nothing.
-        rounding = 2.0**-52 * (np.abs(beta) @ np.sqrt(K.diagonal())) ** 2 / n_rows
-        self.gap = float((self.value - dual + rounding) / self.value)
+    def advance(self, tol: float) -> int:
+        """One round."""
+        beta, (rise, fall) = self.beta, self.violations
+        working, K = self.kernel.working_set(self.working, rise, fall)
+        share = 0.1 if len(working) < len(beta) else 1e-3 if self.gap == math.inf else tol
+        part, bounds = beta[working], (self.low[working], self.high[working])
+        accuracy = max(share * (rise.max() - fall.min()), 1e-13)
+        solve_block(K, self.residual[working], part, *bounds, 0.0, accuracy, 2**62)
+        beta[working], self.working = part, working
+        self.residual = self.target - self.kernel.times(beta)
+        self.violations = violations(beta, self.residual, self.low, self.high, 0.0)
+        self.intercept = 0.0 if self.spare else intercept_of(*self.violations)
+        self._measure_gap()
+        return 0
+
+    def _measure_gap(self) -> None:
+        n_rows = len(self.signs)
+        beta = self.beta[:n_rows]
+        residual = self.residual[:n_rows] + self.squared * beta / (2 * self.costs)
+        losses = np.maximum(self.signs * (residual - self.intercept), 0) ** (1 + self.squared)
+        self.value = float(beta @ (self.signs - residual) / 2 + self.costs @ losses)
+        dual = self.beta @ (self.target + self.residual) / 2
+        # A gap below the rounding of the products proves nothing.
+        rounding = 2.0**-52 * (np.abs(self.beta) @ self.kernel.lengths) ** 2 / n_rows
+        self.gap = float((abs(self.value - dual) + rounding) / abs(self.value))

@@ -12,7 +12,7 @@ from anyfit._backend import Array
 from anyfit._inputs.rows import Block, Rows
 from anyfit._solvers.losses import SmoothedHingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
-from anyfit._solvers.preconditioner import Preconditioner
+from anyfit._solvers.preconditioner import Columns, Preconditioner
 from anyfit._solvers.quasi_newton import minimise, working_tolerance
 from anyfit._solvers.stopping import Solution, Stopping
 
@@ -33,9 +33,7 @@ def target_gap(objective: LinearObjective, stopping: Stopping) -> float:
     return min(stopping.tol, max(working_tolerance(objective, stopping.tol), 1e-9))
 
 
-def solve_primal(
-    objective: LinearObjective, mean: Array, variance: Array, stopping: Stopping, phase: float
-) -> Solution:
+def solve_primal(objective: LinearObjective, columns: Columns, stopping: Stopping) -> Solution:
     """`objective` has the hinge or the squared hinge. A step of `stopping` is one round."""
     space, rows = objective.space, objective.rows
     params, initial = objective.zeros(), float(objective.n_outputs)
@@ -44,9 +42,9 @@ def solve_primal(
         # One rough fit of all outputs, sharing its passes, shows which rows are far out.
         rough = replace(objective, loss=SquaredHingeLoss())
         start = Stopping(stopping.name, 8, 0.03)
-        params = minimise(rough, Preconditioner(rough, mean, variance, phase), params, start).params
+        params = minimise(rough, Preconditioner(rough, columns), params, start).params
     machines = [
-        _Machine(objective, k, params[k : k + 1, :], (mean, variance, phase), large)
+        _Machine(objective, k, params[k : k + 1, :], columns, large)
         for k in range(objective.n_outputs)
     ]
     history, value = [], initial
@@ -74,11 +72,11 @@ class _Machine:
         objective: LinearObjective,
         output: int,
         params: Array,
-        scales: tuple[Array, Array, float],
+        columns: Columns,
         large: bool,
     ) -> None:
         space, winner = objective.space, output + (objective.n_outputs == 1)
-        self.objective, self.scales = replace(objective, n_outputs=1), scales
+        self.objective, self.columns = replace(objective, n_outputs=1), columns
         self.squared = isinstance(objective.loss, SquaredHingeLoss)
         self.params = self.best = params
         self.width = 1.0
@@ -141,7 +139,7 @@ class _Machine:
     def advance(self, tol: float) -> int:
         """One round."""
         xp, objective = self.objective.space.xp, self._round_objective()
-        preconditioner = Preconditioner(objective, *self.scales)
+        preconditioner = Preconditioner(objective, self.columns)
         inner = max(tol / 4, min(self.gap, 0.1) * (0.01 if self.squared else 0.2))
         solution = minimise(objective, preconditioner, self.params, Stopping("", 500, inner))
         self.params = solution.params

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anyfit._backend import Array
+from anyfit._backend.compiling import kernel
 from anyfit.trees.workers import Workers
 
 
@@ -21,16 +22,15 @@ def rank_columns(X: Array, residue: Array | None, workers: Workers) -> Ranks:
     n_rows, n_columns = X.shape
     ranks = np.zeros((n_rows, n_columns + -n_columns % 4), np.uint8)
     missing = np.zeros(n_columns, np.int64)
-    width = min(32, max(1, 2**20 // n_rows), -(-n_columns // workers.count))
+    width = max(1, min(max(32, 2**17 // n_rows), 2**19 // n_rows, -(-n_columns // workers.count)))
+    height = max(1024, 2**15 // width)
 
     def rank_block(start: int) -> Array:
-        columns = np.empty((min(width, n_columns - start), n_rows), _sortable(X.dtype))
-        for top in range(0, n_rows, 1024):
-            columns[:, top : top + 1024] = X[top : top + 1024, start : start + width].T
-        block = np.zeros(columns.shape, np.uint32)
-        for j, values in enumerate(columns):
-            rest = None if residue is None else residue[:, start + j]
-            missing[start + j] = _rank(values, rest, block[j])
+        span = slice(start, min(start + width, n_columns))
+        columns = np.empty((span.stop - start, n_rows))
+        for top in range(0, n_rows, height):
+            columns[:, top : top + height] = X[top : top + height, span].T
+        block = _rank(columns, None if residue is None else residue[:, span].T, missing[span])
         return block.astype(np.min_scalar_type(block.max()), copy=False)
 
     # A few blocks at a time, so that the ranks are never held twice.
@@ -43,31 +43,47 @@ def rank_columns(X: Array, residue: Array | None, workers: Workers) -> Ranks:
     return Ranks(ranks.view(np.uint32), 8 * ranks.itemsize, missing)
 
 
-def _sortable(dtype: np.dtype) -> type:
-    """A float type that holds the values, and that NumPy sorts with vector instructions."""
-    return np.float32 if dtype.itemsize <= 2 or dtype == np.float32 else np.float64
+def _rank(columns: Array, residues: Array | None, missing: Array) -> Array:
+    """The dense ranks of each row of `columns`. Writes their `missing`.
+
+    Sorting keys that end in their own position is several times faster than an argsort. The
+    position takes the place of a value's last bits, so a few neighbours may need sorting again.
+    """
+    keys, ranks = np.empty(columns.shape, np.int64), np.empty(columns.shape, np.uint32)
+    mask = 2 ** columns.shape[1].bit_length() - 1
+    _pack(columns, columns.view(np.int64), mask, keys)
+    keys.sort(axis=1)
+    keys &= mask
+    _number(columns, np.empty((0, 0), np.float32), keys, ranks, missing)
+    unsettled = missing < 0 if residues is None else (missing < 0) | residues.any(axis=1)
+    for j in np.flatnonzero(unsettled):
+        one, order = slice(j, j + 1), keys[j]
+        rest = np.empty((0, 0), np.float32) if residues is None else residues[one].copy()
+        keys[j] = order[np.lexsort([part[order] for part in (*rest, columns[j])])]
+        _number(columns[one], rest, keys[one], ranks[one], missing[one])
+    return ranks
 
 
-def _rank(values: Array, residue: Array | None, out: Array) -> int:
-    """Write dense ranks into `out`, which holds zeros. Returns the rank of NaN, or zero."""
-    lowest = np.fmin.reduce(values)
-    if np.isnan(lowest):
-        return 0
-    if residue is not None and residue.any():
-        order = np.lexsort((residue, values))
-        steps = np.diff(residue[order], prepend=residue[order[0]]) != 0
-    else:
-        # The lowest value often fills most of a column, and needs no sorting.
-        above = np.flatnonzero(values != lowest)
-        order, steps = above[_argsort(values[above])], False
-    ordered = values[order]
-    n_known = int(np.searchsorted(ordered, np.nan))
-    steps = steps | (ordered != np.concatenate([[lowest], ordered[:-1]]))
-    steps[n_known + 1 :] = False
-    out[order] = np.cumsum(steps, dtype=np.uint32)
-    return int(out[order[-1]]) if n_known < len(order) else 0
+@kernel(inner=False)
+def _pack(columns: Array, bits: Array, mask: int, keys: Array) -> None:
+    """Integers in the order of the floats, with NaN last."""
+    for j in range(len(columns)):
+        for i in range(columns.shape[1]):
+            size = bits[j, i] & 2**63 - 1
+            ordered = -size if columns[j, i] < 0 else size if size <= 0x7FF << 52 else 2**63 - 1
+            keys[j, i] = ordered & ~mask | i
 
 
-def _argsort(values: Array) -> Array:
-    """NaN sorts last. It is replaced first, because it turns off NumPy's fast sort."""
-    return np.argsort(np.where(np.isnan(values), np.inf, values))
+@kernel(inner=False)
+def _number(columns: Array, residues: Array, order: Array, ranks: Array, missing: Array) -> None:
+    """`missing` is -1 for a column that `order` fails to sort."""
+    for j in range(len(columns)):
+        rank, last, disordered = 0, np.uint64(order[j, 0]), False
+        for position in range(columns.shape[1]):
+            i = np.uint64(order[j, position])
+            value, before = columns[j, i], columns[j, last]
+            finer = len(residues) > 0 and residues[j, i] != residues[j, last]
+            rank += ((value != before) | finer) & (before == before)
+            disordered |= value < before
+            ranks[j, i], last = rank, i
+        missing[j] = -1 if disordered else rank * np.isnan(columns[j, last])
