@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import is_classifier
 
-from benchmarks.backends import NumpyBackend, TorchBackend
+from benchmarks.backends import NumpyBackend
 from benchmarks.sweep.shapes import table
 
 
@@ -25,7 +25,7 @@ class Cell:
 
 def timed(work):
     """The result, and the median time of the warm runs; of one run, where that takes seconds."""
-    time.sleep(0.05)  # lets the last contender's threads stop spinning
+    time.sleep(0.12)  # lets the last contender's threads stop spinning
     times = []
     while sum(times) < 2 and (len(times) < 4 or (sum(times) < 0.1 and len(times) < 200)):
         start = time.perf_counter()
@@ -43,7 +43,7 @@ def held_out_error(method, answer, y, get):
     return float(np.mean(answer != y if y.dtype.kind == "i" else (answer - y) ** 2))
 
 
-def run(entry, shape, contenders):
+def run(entry, shape, contenders, device=None):
     """The cells of the fit and of the answer."""
     X, y, X_test, y_test = table(
         shape,
@@ -54,12 +54,21 @@ def run(entry, shape, contenders):
     )
     makers = {"anyfit": entry.ours, "tensors": entry.ours} | entry.peers(X, shape == "raw")
     fit, answer = (Cell(entry.name, shape, step, {}, {}) for step in ("fit", "answer"))
-    for name, make in makers.items():
-        if name not in contenders or (name, shape) == ("tensors", "frame"):
-            continue
-        on = TorchBackend() if name == "tensors" else NumpyBackend()
-        rows, queries = on.put(X), on.put(X_test)
-        model, fit.seconds[name] = timed(lambda: make().fit(rows, y))  # noqa: B023 (called at once)
-        found, answer.seconds[name] = timed(lambda: getattr(model, entry.method)(queries))  # noqa: B023
+
+    def race(name, on):
+        rows, queries, first = (on.put(a) for a in (X, X_test, X_test[:1]))
+
+        def fitted():
+            model = makers[name]().fit(rows, y)
+            if entry.indexes:
+                getattr(model, entry.method)(first)
+            return model
+
+        model, fit.seconds[name] = timed(fitted)
+        found, answer.seconds[name] = timed(lambda: getattr(model, entry.method)(queries))
         fit.errors[name] = answer.errors[name] = held_out_error(entry.method, found, y_test, on.get)
+
+    for name in makers:
+        if name in contenders and (name, shape) != ("tensors", "frame"):
+            race(name, device if name == "tensors" else NumpyBackend())
     return fit, answer

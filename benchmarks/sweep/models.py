@@ -30,6 +30,8 @@ class Entry:
     queries: dict = field(default_factory=dict)
     #: The model standardises inside, so on raw columns its peer gets a scaler.
     standardises: bool = False
+    #: Its fit ends with one query, since a library may leave building an index until then.
+    indexes: bool = False
     prepare: Callable = lambda rows: rows
     method: str = "predict"
 
@@ -37,7 +39,11 @@ class Entry:
         return getattr(anyfit, self.name)(**self.both)
 
     def peer_from(self, cls, X):
-        return cls(**self.both, **self.theirs)
+        peer = cls(**self.both, **self.theirs)
+        # joblib's threads take 10 ms to gather, which only larger data repays.
+        if "n_jobs" in self.theirs and X.shape[0] <= 150:
+            peer.set_params(n_jobs=1)
+        return peer
 
     def peers(self, X, raw):
         """For each library, a function that makes the unfitted peer."""
@@ -47,6 +53,10 @@ class Entry:
             return make_pipeline(StandardScaler(), peer) if raw and self.standardises else peer
 
         classes = sklearn_classes(*self.peer.split("."))
+        if self.peer.endswith(("LinearRegression", "Ridge")) and X.shape[1] > 10_000:
+            classes.pop(
+                "intelex", None
+            )  # it factorises a matrix of columns by columns, for minutes
         return {library: partial(make, cls) for library, cls in classes.items()}
 
 
@@ -95,62 +105,65 @@ def with_text(rows):
 CONVERGED = {"max_iter": 1000}
 SEEDED = {"random_state": 0}
 EPOCHS = {"max_iter": 5, "random_state": 0}
-FOREST = {"n_estimators": 10, "n_jobs": -1, "random_state": 0}
-QUADRATIC = {"tall": 8000, "raw": 8000, "frame": 8000, "wide": 500}
-SEARCH = {
-    "theirs": {"n_jobs": -1},
-    "skip": "text",
-    "queries": {"tall": 2000, "frame": 2000, "raw": 5000},
-}
-NO_TERMS = "wide text many"
+FOREST = {"n_estimators": 10, "random_state": 0}
+ALL_CORES = {"n_jobs": -1}
+FEW_QUERIES = {"tall": 2000, "frame": 2000, "raw": 5000}
+TREE_ROWS = {"tall": 200_000, "frame": 100_000, "wide": 500}
+KERNEL_ROWS = {"tall": 8000, "raw": 8000, "frame": 8000, "wide": 500}
+# Text suits the models that take sparse rows, and 100 classes the classifiers.
+DENSE, NUMBERS, DENSE_NUMBERS, NARROW = "text", "many", "text many", "text many wide"
+NEIGHBOURS = {"theirs": ALL_CORES, "queries": FEW_QUERIES, "indexes": True}
+DESCENT = {"skip": DENSE_NUMBERS, "standardises": True}
+NETWORK = {"both": EPOCHS, "rows": {"tall": 200_000}, "standardises": True}
+KERNEL = {"rows": KERNEL_ROWS, "queries": KERNEL_ROWS}
 
 ENTRIES = [
-    Entry("LinearRegression", "linear_model.LinearRegression", skip="many"),
-    Entry("Ridge", "linear_model.Ridge", skip="many"),
-    Entry("RidgeCV", "linear_model.RidgeCV", skip="many", rows={"text": 2000}),
-    Polynomial("PolynomialRegression", "linear_model.LinearRegression", skip=NO_TERMS),
-    Entry("LinearRegressionGD", "linear_model.SGDRegressor", {}, SEEDED, "many", standardises=True),
-    Entry("SGDRegressor", "linear_model.SGDRegressor", SEEDED, skip="many", standardises=True),
+    Entry("LinearRegression", "linear_model.LinearRegression", skip=NUMBERS, rows={"text": 5000}),
+    Entry("Ridge", "linear_model.Ridge", skip=NUMBERS),
+    Entry("RidgeCV", "linear_model.RidgeCV", skip=DENSE_NUMBERS),
+    Polynomial("PolynomialRegression", "linear_model.LinearRegression", skip=NARROW),
+    Entry("LinearRegressionGD", "linear_model.SGDRegressor", theirs=SEEDED, **DESCENT),
+    Entry("SGDRegressor", "linear_model.SGDRegressor", SEEDED, **DESCENT),
     Entry("LogisticRegression", "linear_model.LogisticRegression", theirs=CONVERGED),
     Entry("SoftmaxRegression", "linear_model.LogisticRegression", theirs=CONVERGED),
     Entry(
         "LogisticRegressionCV",
         "linear_model.LogisticRegressionCV",
         theirs=CONVERGED,
-        rows={"raw": 2000, "text": 5000, "wide": 500, "many": 2000},
+        rows={"raw": 2000, "text": 1000, "wide": 500, "many": 2000},
     ),
-    Entry("Perceptron", "linear_model.Perceptron", {"max_iter": 5}, standardises=True),
-    Entry("KNeighborsClassifier", "neighbors.KNeighborsClassifier", **SEARCH),
-    Entry("KNeighborsRegressor", "neighbors.KNeighborsRegressor", **SEARCH | {"skip": "text many"}),
-    Entry("NearestNeighbors", "neighbors.NearestNeighbors", method="kneighbors", **SEARCH),
-    Entry("GaussianNB", "naive_bayes.GaussianNB", skip="text"),
+    Entry("Perceptron", "linear_model.Perceptron", {"max_iter": 5}, skip=DENSE, standardises=True),
+    Entry("KNeighborsClassifier", "neighbors.KNeighborsClassifier", skip=DENSE, **NEIGHBOURS),
+    Entry("KNeighborsRegressor", "neighbors.KNeighborsRegressor", skip=DENSE_NUMBERS, **NEIGHBOURS),
+    Entry(
+        "NearestNeighbors",
+        "neighbors.NearestNeighbors",
+        skip=DENSE_NUMBERS,
+        method="kneighbors",
+        **NEIGHBOURS,
+    ),
+    Entry("GaussianNB", "naive_bayes.GaussianNB", skip=DENSE),
     Entry("MultinomialNB", "naive_bayes.MultinomialNB", prepare=abs),
     Entry("BernoulliNB", "naive_bayes.BernoulliNB"),
+    Entry("DecisionTreeClassifier", "tree.DecisionTreeClassifier", SEEDED, {}, DENSE, TREE_ROWS),
     Entry(
-        "DecisionTreeClassifier",
-        "tree.DecisionTreeClassifier",
-        SEEDED,
-        rows={"tall": 200_000, "frame": 100_000, "wide": 500, "text": 5000},
-    ),
-    Entry(
-        "DecisionTreeRegressor",
-        "tree.DecisionTreeRegressor",
-        SEEDED,
-        skip="many",
-        rows={"tall": 200_000, "frame": 100_000, "wide": 500, "text": 5000},
+        "DecisionTreeRegressor", "tree.DecisionTreeRegressor", SEEDED, {}, DENSE_NUMBERS, TREE_ROWS
     ),
     Entry(
         "RandomForestClassifier",
         "ensemble.RandomForestClassifier",
         FOREST,
-        rows={"tall": 200_000, "frame": 100_000, "text": 5000},
+        ALL_CORES,
+        skip=DENSE,
+        rows={"tall": 200_000, "frame": 100_000},
     ),
     Entry(
         "RandomForestRegressor",
         "ensemble.RandomForestRegressor",
         FOREST,
-        skip="many",
-        rows={"tall": 100_000, "frame": 50_000, "wide": 200, "text": 5000},
+        ALL_CORES,
+        skip=DENSE_NUMBERS,
+        rows={"tall": 100_000, "frame": 50_000, "wide": 200},
     ),
     Entry("LinearSVC", "svm.LinearSVC"),
     Entry(
@@ -159,40 +172,27 @@ ENTRIES = [
         theirs={"loss": "hinge"},
         rows={"tall": 200_000, "frame": 50_000},
     ),
-    KernelMachine("SVC", "svm.SVC", skip="text", rows=QUADRATIC, queries=QUADRATIC),
-    KernelMachine("SVR", "svm.SVR", skip="text many", rows=QUADRATIC, queries=QUADRATIC),
+    KernelMachine("SVC", "svm.SVC", skip=DENSE, **KERNEL),
+    KernelMachine("SVR", "svm.SVR", skip=DENSE_NUMBERS, **KERNEL),
     OneVsRest("OneVsRestClassifier", "multiclass.OneVsRestClassifier"),
-    Entry(
-        "MLPClassifier",
-        "neural_network.MLPClassifier",
-        EPOCHS,
-        rows={"tall": 200_000, "text": 5000},
-        standardises=True,
-    ),
-    Entry(
-        "MLPRegressor",
-        "neural_network.MLPRegressor",
-        EPOCHS,
-        skip="many",
-        rows={"tall": 200_000, "text": 5000},
-        standardises=True,
-    ),
+    Entry("MLPClassifier", "neural_network.MLPClassifier", skip=DENSE, **NETWORK),
+    Entry("MLPRegressor", "neural_network.MLPRegressor", skip=DENSE_NUMBERS, **NETWORK),
     GaussianProcess(
         "GaussianProcessRegressor",
         "gaussian_process.GaussianProcessRegressor",
-        skip="wide text many",
+        skip=NARROW,
         rows={"tall": 500, "raw": 400, "frame": 400},
         queries={"tall": 20_000, "frame": 20_000},
         standardises=True,
     ),
-    Entry("StandardScaler", "preprocessing.StandardScaler", skip="text many", method="transform"),
+    Entry("StandardScaler", "preprocessing.StandardScaler", skip=DENSE_NUMBERS, method="transform"),
     Entry(
-        "PolynomialFeatures", "preprocessing.PolynomialFeatures", skip=NO_TERMS, method="transform"
+        "PolynomialFeatures", "preprocessing.PolynomialFeatures", skip=NARROW, method="transform"
     ),
     Encoder(
         "TableEncoder",
         "preprocessing.OneHotEncoder",
-        skip="tiny tall raw " + NO_TERMS,
+        skip=f"tiny tall raw {NARROW}",
         prepare=with_text,
         method="transform",
     ),

@@ -34,7 +34,7 @@ def test_the_gradient_matches_finite_differences(backend, hidden, activation, lo
 
     def at(params):
         return network.loss_and_gradient(
-            space, network.layers(space, space.put(params)), loss, *data
+            space, network.layers(space, space.put(params), turned=True), loss, *data
         )
 
     steps = 1e-6 * np.eye(len(params))

@@ -144,8 +144,7 @@ class HostSpace(Space):
         self, X: Array, groups: Array | None, n_groups: int, weight: Array | None
     ) -> tuple[Array, Array, Array]:
         if X.size < _KERNEL_WORK // 4:
-            with self.between_folds() if len(X) > 4096 else nullcontext():
-                return super().group_moments(X, groups, n_groups, weight)
+            return super().group_moments(X, groups, n_groups, weight)
         groups = np.zeros(len(X), np.int64) if groups is None else groups
         weight = np.ones(len(X)) if weight is None else weight
         sums = _kernels().group_sums(_frozen(X), _frozen(groups), _frozen(weight), n_groups)

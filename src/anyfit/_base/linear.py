@@ -1,5 +1,6 @@
 """What every linear model shares: `coef_`, `intercept_`, and predictions that survive offsets."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -45,6 +46,9 @@ class LinearModel(Model):
             b = space.xp.reshape(space.put(self.intercept_), (-1,))
             return float(b[0]) if b.shape[0] == 1 else self._home.put(space.copy(b))
 
+    def _works_by_folds(self, rows: Rows) -> bool:
+        return rows.n_columns + math.prod(rows.y.shape[1:]) <= 256
+
     def _matrix(self) -> Array:
         self._require_fitted()
         W = self._space.put(self.coef_)
@@ -81,11 +85,9 @@ class LinearModel(Model):
         return require_in_range(space, z)
 
     def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
-        """Rows that go straight into one product need not fit the cache: only their outputs do."""
         W = self._matrix()
-        direct, width = self._origin is None and rows.X.dtype == W.dtype, 2 * W.shape[0]
-        at_least = rows.space.block_bytes() // (4 * width + 16) if direct else 0
-        return rows.answer(function, width, max(256, at_least), strict=True)
+        direct = self._origin is None and rows.X.dtype == W.dtype
+        return rows.answer(function, 2 * W.shape[0], strict=True, direct=direct)
 
 
 class LinearRegressor(LinearModel, Regressor):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -74,6 +74,10 @@ class Model(BaseEstimator):
         """Whether `_fit` needs only statistics that merge, and so takes data larger than memory."""
         return False
 
+    def _works_by_folds(self, rows: Rows) -> bool:
+        """Whether all of a fit's large products are inside folds: see `Space.between_folds`."""
+        return False
+
     @property
     def _space(self) -> Space:
         return self._home.worker
@@ -117,7 +121,8 @@ class Model(BaseEstimator):
         draft, rows = self._draft(
             X, y, sample_weight, partial and bool(self._fitted_names), options
         )
-        with rows.space.active():
+        folding = rows.n_rows > 256 and draft._works_by_folds(rows)
+        with rows.space.active(), rows.space.between_folds() if folding else nullcontext():
             (draft._partial_fit if partial else draft._fit)(rows)
             draft._fitted_names = tuple(sorted({*vars(draft), "_fitted_names"} - unfitted))
             draft._publish()

@@ -1,7 +1,9 @@
 """What one column of a frame holds, whichever way its library has stored it."""
 
 import datetime
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Number
@@ -63,21 +65,24 @@ def read_column(
         return Column(EMPTY, np.full(len(series), np.nan))
     if not as_category:
         if dtype.is_numeric() or isinstance(dtype, nw.Boolean):
-            return Column(NUMBER, column_values(series, subject).astype(np.float64))
+            return Column(NUMBER, column_values(series, subject).astype(np.float64, copy=False))
         if isinstance(dtype, nw.Date | nw.Datetime):
             stamps = series.dt.timestamp("us")
             return Column(DATE, column_values(stamps, subject) / _MICROSECONDS_A_DAY)
     if dtype.is_nested() or isinstance(dtype, nw.Binary):
         raise TypeError(f"{subject} holds {dtype}, which is no number, date or category. Drop it.")
     known = ~np.asarray(series.is_null().to_numpy(), bool)
-    cells, codes = series.drop_nulls().to_list(), np.full(len(series), -1)
+    cells, codes = (
+        (series if known.all() else series.drop_nulls()).to_list(),
+        np.full(len(series), -1),
+    )
+    position: dict[Any, int] = defaultdict(itertools.count().__next__)
     try:
-        position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        codes[known] = np.fromiter(map(position.__getitem__, cells), np.int64, len(cells))
     except TypeError as error:
         raise TypeError(
             f"{subject} holds values that are no number, date or category. Drop it."
         ) from error
-    codes[known] = np.fromiter(map(position.__getitem__, cells), np.int64, len(cells))
     found = [None if _is_missing(cell, markers) else cell for cell in position]
     if all(cell is None for cell in found):
         return Column(EMPTY, np.full(len(series), np.nan))

@@ -263,7 +263,8 @@ class Rows:
         spans, space = self.spans(height or self.block_height()), self.space
         if len(spans) == 1:
             return function(self.block(spans[0]))
-        first = function(self.block(slice(0, 2 if any_order else 1)))
+        with space.between_folds():
+            first = function(self.block(slice(0, 2 if any_order else 1)))
         out = space.empty_like_rows(first if any_order else space.copy(first), self.n_rows)
 
         def fill(span: slice) -> int:
@@ -279,10 +280,12 @@ class Rows:
         extra_columns: int = 0,
         at_least: int = 256,
         strict: bool = False,
+        direct: bool = False,
     ) -> Array:
         """`map` over a query, checking each block while it is in the cache anyway.
 
         A `strict` function raises on any NaN or infinity, so X is searched only after it has.
+        A `direct` one takes X straight into a product, so that only its results need room.
         """
 
         def checked(block: Block) -> Array:
@@ -297,7 +300,12 @@ class Rows:
                 raise failure
             return function(block)
 
-        return self.map(checked, self.block_height(extra_columns, at_least), any_order=True)
+        sized = (
+            replace(self, n_columns=self.n_columns // 16)
+            if direct and self.n_rows > at_least
+            else self
+        )
+        return self.map(checked, sized.block_height(extra_columns, at_least), any_order=True)
 
     def shuffled(self, order: Array, multiple: int = 1) -> Iterator[Block]:
         """Dense blocks in a given order of rows; all but the last hold a multiple of `multiple`."""

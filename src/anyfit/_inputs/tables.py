@@ -1,5 +1,6 @@
 """pandas, polars and Arrow frames, through one code path."""
 
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -19,6 +20,8 @@ def is_series(data: Any) -> bool:
 
 def as_frame(data: Any) -> Any:
     """A frame, or a series as a frame of one column; None for anything else."""
+    if isinstance(data, Real | list | tuple | np.ndarray):
+        return None  # narwhals takes far longer to say so
     try:
         table = nw.from_native(data, allow_series=True, pass_through=True)
     except DuplicateError as error:

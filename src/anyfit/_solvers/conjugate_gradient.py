@@ -11,7 +11,8 @@ def sparse_ridge(
     """Solve (X'X + alpha) w = X'y about `centre`, for all targets at once, a row of w for each.
 
     `squares` is the diagonal of X'X. It preconditions the system and measures the residual, so
-    that columns in small units count as much as the others.
+    that columns in small units count as much as the others. With no penalty it only measures, since
+    plain steps are the ones that lead to the shortest solution.
     """
     xp = rows.space.xp
 
@@ -26,22 +27,24 @@ def sparse_ridge(
     def dots(U: Array, V: Array) -> Array:
         return xp.sum(U * V, axis=1, keepdims=True)
 
-    scaling = xp.where(squares > 0, 1 / (squares + alphas), 0.0)
+    units = xp.where(squares > 0, 1 / (squares + alphas), 0.0)
+    scaling = units if bool(xp.any(alphas > 0)) else rows.space.wide(units > 0)
     residual = rows.reduce(lambda block: back(block, block.y.T))
     W, direction = xp.zeros_like(residual), scaling * residual
-    size = dots(residual, direction)
-    goal = max(stopping.tol, 1e-15) ** 2 * size
+    size, error = dots(residual, direction), dots(residual, units * residual)
+    goal = max(stopping.tol, 1e-15) ** 2 * error
     history: list[float] = []
-    with stopping.steps() as steps:
+    with stopping.steps() as steps, rows.space.between_folds():
         for _ in steps:
-            history.append(float(xp.sum(size)))
-            active, image = size > goal, normal(direction)
+            history.append(float(xp.sum(error)))
+            active, image = error > goal, normal(direction)
             length = xp.where(active, size / dots(direction, image), 0.0)
             W += length * direction
             residual -= length * image
             scaled = scaling * residual
             size, previous = dots(residual, scaled), size
-            if bool(xp.all(size <= goal)):
+            error = dots(residual, units * residual)
+            if bool(xp.all(error <= goal)):
                 return Solution(W, history)
             direction = scaled + xp.where(active, size / previous, 0.0) * direction
     return Solution(W, history, stopping.out_of_steps("Raise max_iter or alpha"))

@@ -128,6 +128,9 @@ class GaussianProcessRegressor(Regressor):
             rows, y=space.xp.stack([space.wide(rows.y[:, 0]) - self._level, known], axis=1)
         )
 
+    def _works_by_folds(self, rows: Rows) -> bool:
+        return self.n_inducing is None and rows.n_rows <= 1400
+
     def _require_memory(self, rows: Rows) -> None:
         if self.n_inducing is None:
             job, size = f"An exact Gaussian process on {rows.n_rows:,} rows", 3.0 * rows.n_rows**2

@@ -15,7 +15,7 @@ from anyfit._solvers.conjugate_gradient import sparse_ridge
 from anyfit._solvers.least_squares import solve
 from anyfit._solvers.moments import column_moments, target_moments
 from anyfit._solvers.row_space import is_wide
-from anyfit._solvers.stopping import Stopping
+from anyfit._solvers.stopping import Solution, Stopping
 from anyfit._solvers.summary import Summary, summarise
 from anyfit.linear.wide_ridge import WideRidge
 
@@ -23,6 +23,9 @@ from anyfit.linear.wide_ridge import WideRidge
 _LARGEST_WIDE_STATE = 2**20
 # Sparse rows are made dense a block at a time, and solved exactly, up to this many operations.
 _MOST_DENSE_WORK = 1e8
+# The same with no penalty, where only the direct solution finds the rank.
+_MOST_EXACT_WORK = 1e10
+_MOST_STEPS = 100_000
 
 
 class _LeastSquares(LinearRegressor):
@@ -52,6 +55,20 @@ class _LeastSquares(LinearRegressor):
         if rows.n_rows <= rows.n_columns and math.prod(summary.A.shape) > _LARGEST_WIDE_STATE:
             self._summary = None
 
+    def _fit_sparse(self, rows: Rows, alphas: Array, stopping: Stopping) -> Solution:
+        columns, free = column_moments(rows), float(self.fit_intercept)
+        mean, level = columns.mean[0, :], free * target_moments(rows).mean[0, :]
+        solution = sparse_ridge(
+            replace(rows, y=rows.y - level),
+            free * mean,
+            columns.squares + (1 - free) * rows.total_weight * mean**2,
+            rows.space.put(alphas)[:, None],
+            stopping,
+        )
+        self._set_regression(rows, solution.params, free * mean, level, columns.variance[0, :])
+        self._summary = None
+        return solution
+
     def _coefficients(self, summary: Summary) -> Array:
         raise NotImplementedError
 
@@ -77,8 +94,8 @@ class LinearRegression(_LeastSquares):
     ----------
     coef_ : array of shape (n_features,) or (n_targets, n_features)
     intercept_ : scalar, or array of shape (n_targets,)
-    rank_ : int
-        The number of independent columns.
+    rank_ : int or None
+        The number of independent columns; None after conjugate gradients on large sparse X.
 
     Examples
     --------
@@ -91,6 +108,15 @@ class LinearRegression(_LeastSquares):
         self.fit_intercept = fit_intercept
 
     def _fit(self, rows: Rows) -> None:
+        self.rank_: int | None = None
+        work = rows.n_rows * rows.n_columns * min(rows.n_rows, rows.n_columns)
+        if rows.is_sparse and work > _MOST_EXACT_WORK:
+            # Conjugate gradients get about the time that the direct solution would take.
+            step = 100 * (rows.X.values.shape[0] + 4 * rows.n_columns) * rows.y.shape[1] + 1e7
+            tol = max(1e-10, 10 * rows.rounding)
+            stopping = Stopping("LinearRegression", min(_MOST_STEPS, 1 + int(work / step)), tol)
+            if not self._fit_sparse(rows, np.zeros(1), stopping).trouble:
+                return
         self._fit_directly(rows)
 
     def _coefficients(self, summary: Summary) -> Array:
@@ -150,7 +176,10 @@ class Ridge(_LeastSquares):
     def _fit(self, rows: Rows) -> None:
         ridge = float(self._alphas().min()) if self.tikhonov is None else 0.0
         if ridge and rows.is_sparse and rows.n_rows * rows.n_columns**2 > _MOST_DENSE_WORK:
-            self._fit_sparse(rows)
+            stopping = Stopping("Ridge", self.max_iter, float(self.tol))
+            solution = self._fit_sparse(rows, self._alphas(), stopping)
+            solution.warn("Ridge")
+            self.n_iter_ = len(solution.history)
         elif not (ridge and is_wide(rows) and self._fit_wide(rows)):
             self._fit_directly(rows, ridge)
 
@@ -164,20 +193,6 @@ class Ridge(_LeastSquares):
     def _coefficients(self, summary: Summary) -> Array:
         self.n_iter_ = 1
         return solve(summary, self.fit_intercept, self._alphas(), self._tikhonov())[0]
-
-    def _fit_sparse(self, rows: Rows) -> None:
-        columns, free = column_moments(rows), float(self.fit_intercept)
-        mean, level = columns.mean[0, :], free * target_moments(rows).mean[0, :]
-        solution = sparse_ridge(
-            replace(rows, y=rows.y - level),
-            free * mean,
-            columns.squares + (1 - free) * rows.total_weight * mean**2,
-            rows.space.put(self._alphas())[:, None],
-            Stopping("Ridge", self.max_iter, float(self.tol)),
-        )
-        solution.warn("Ridge")
-        self._set_regression(rows, solution.params, free * mean, level, columns.variance[0, :])
-        self.n_iter_, self._summary = len(solution.history), None
 
     def _alphas(self) -> Array:
         alphas = np.atleast_1d(read_host_floats(self.alpha, "alpha"))

@@ -65,6 +65,9 @@ class PolynomialRegression(LinearRegressor):
         self._require_fitted()
         return self._home.put(self._terms.powers())
 
+    def _works_by_folds(self, rows: Rows) -> bool:
+        return False  # the terms may be many
+
     def _fit(self, rows: Rows) -> None:
         space, xp = rows.space, rows.space.xp
         self._terms = terms = Terms(rows.n_columns, self.degree, self.basis)

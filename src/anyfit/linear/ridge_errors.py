@@ -87,19 +87,20 @@ def left_out_errors(rows: Rows, summary: Summary, alphas: Array, fit_intercept: 
         P, weight = X @ spectrum.directions, block.weighted(space.full(X.shape[0], 1.0))
         roots = xp.sqrt(weight)
         truth = y + roots[:, None] * (centre.y - summary.means.y)
-        parts = []
+        squared, parts = P * P, []
         for alpha in alphas.tolist():
-            if exact:
-                lost = P * xp.where(live, alpha / squares / (squares + alpha), 0.0)
-                residual, slack = lost @ spectrum.pulls, xp.sum(lost * P, axis=1)
-            else:
-                kept = P / (squares + alpha)
-                residual = y - kept @ spectrum.pulls
-                slack = 1 - float(fit_intercept) * weight / total - xp.sum(kept * P, axis=1)
+            shares = 1 / (squares + alpha)
+            shares = xp.where(live, alpha / squares * shares, 0.0) if exact else shares
+            residual, slack = P @ (shares[:, None] * spectrum.pulls), squared @ shares
+            if not exact:
+                residual, slack = y - residual, 1 - float(fit_intercept) * weight / total - slack
             parts.append(_sums(space, residual / xp.maximum(slack, 1e-300)[:, None], truth, roots))
         return xp.stack(parts, axis=1)
 
-    return _from_sums(rows, rows.reduce(sums, height=rows.block_height(4 * rows.y.shape[1], 256)))
+    return _from_sums(
+        rows,
+        rows.reduce(sums, height=rows.block_height(4 * (rows.y.shape[1] + rows.n_columns), 256)),
+    )
 
 
 def wide_left_out_errors(rows: Rows, wide: WideRidge, alphas: Array) -> Errors | None:

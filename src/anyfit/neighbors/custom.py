@@ -12,6 +12,8 @@ from anyfit.neighbors.scan import scan
 class _FunctionProbe:
     """The function's values are both the filter's scores and the exact keys."""
 
+    rough = False
+
     def __init__(
         self, space: Space, function: Callable[[Array, Array], Array], queries: Array, X: Array
     ) -> None:

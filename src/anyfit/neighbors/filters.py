@@ -18,6 +18,9 @@ from anyfit.neighbors.metric import Minkowski
 class Probe(Protocol):
     """A filter, readied for one block of queries."""
 
+    #: Whether its scores fall well short of the distances, so that its best rows may be poor.
+    rough: bool
+
     def scores(self, span: slice) -> Array:
         """A row for each query and a column for each row of the span."""
 
@@ -30,6 +33,8 @@ Filter = Callable[[Array], Probe]
 
 class DirectProbe:
     """The distances themselves, in the data's precision."""
+
+    rough = False
 
     def __init__(self, rows: Rows, p: float, queries: Array) -> None:
         self.rows, self.p = rows, p
@@ -119,7 +124,7 @@ class ProductFilter:
 
 class _ProductProbe:
     def __init__(self, source: ProductFilter, queries: Array) -> None:
-        self.source = source
+        self.source, self.rough = source, source.basis is not None
         Z, squares = source.coordinates(queries)
         self.factors = source.with_column(-2 * Z, 1.0)
         self.offsets = source.slack - (1 - source.error) * source.rows.space.wide(squares)
@@ -138,7 +143,9 @@ class Frame:
         self.space, xp = space, space.xp
         wide = space.wide(sample[:: max(1, sample.shape[0] // 128), :])
         # The median is not dragged away by a stray value, which would cost every row its digits.
-        self.centre = space.cast(xp.sort(wide, axis=0)[wide.shape[0] // 2, :], sample.dtype)
+        self.centre = space.cast(
+            xp.sort(wide, axis=0, stable=False)[wide.shape[0] // 2, :], sample.dtype
+        )
         lengths = xp.sort(space.row_squares(wide - self.centre))
         typical = float(lengths[lengths.shape[0] * 49 // 50]) or float(lengths[-1]) or 1.0
         self.scale = 16 / typical**0.5

@@ -65,7 +65,8 @@ class Index:
     @cached_property
     def _filters(self) -> list[Filter]:
         if self._metric.p == 2:
-            return product_filters(self._rows, self._metric)
+            with self._rows.space.between_folds():
+                return product_filters(self._rows, self._metric)
         return [partial(DirectProbe, self._rows, self._metric.p)]
 
     def search(self, queries: Rows, k: int) -> tuple[Array, Array]:

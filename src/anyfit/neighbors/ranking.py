@@ -23,11 +23,12 @@ def nearest(space: Space, pairs: Pairs, n_queries: int, k: int) -> Pairs:
     """The first k pairs of each query, by key and then by row. Each must have at least k."""
     xp = space.xp
     if not _in_order(space, pairs):
-        order = xp.argsort(pairs.rows, stable=True)
-        for criterion in (pairs.keys, pairs.queries):
-            ranks = xp.argsort(space.take_rows(criterion, order), stable=True)
-            order = space.take_rows(order, ranks)
-        pairs = pairs.take(space, order)
+        take, count = space.take_rows, pairs.keys.shape[0]
+        # Only the middle sort need be stable, which is several times slower.
+        order = xp.argsort(pairs.rows, stable=False)
+        order = take(order, xp.argsort(take(pairs.keys, order), stable=True))
+        places = xp.sort(take(pairs.queries, order) * count + space.arange(count), stable=False)
+        pairs = pairs.take(space, take(order, places % count))
     starts = xp.searchsorted(pairs.queries, space.arange(n_queries))
     return pairs.take(space, xp.reshape(starts[:, None] + space.arange(k), (-1,)))
 

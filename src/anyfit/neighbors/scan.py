@@ -81,9 +81,9 @@ def scan(
         while True:
             tile = Tile(space, probe, span, group_size)
             if best is None:
-                count = min(tile.n_groups, 2 * k + 2)
+                count = min(tile.n_groups, 2 * k + 2 if probe.rough else k)
                 seeds = xp.reshape(measure(*tile.promising(count)), (n_queries, count))
-                bound = xp.sort(seeds, axis=1)[:, k - 1]
+                bound = xp.sort(seeds, axis=1, stable=False)[:, k - 1]
             else:
                 bound = best.keys[k - 1 :: k]
             opened = tile.open_groups(reach(bound))

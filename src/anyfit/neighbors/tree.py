@@ -1,9 +1,8 @@
-"""The search for few columns on the host: SciPy's k-d tree proposes the candidates."""
+"""The search for few columns on the host: a k-d tree proposes the candidates."""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from anyfit._backend import HOST, Array
 from anyfit.neighbors.ranking import Pairs, nearest
@@ -17,7 +16,10 @@ def suits_a_tree(n_rows: int, n_columns: int, p: float) -> bool:
 class TreeSearch:
     def __init__(self, rows: Array, X: Array, p: float) -> None:
         """X holds the points that stand for the rows in the tree."""
-        self.p = p
+        from anyfit.neighbors.kd_tree import (
+            KdTree,
+        )  # so that `import anyfit` does not wait for Numba
+
         #: Where rows repeat, the tree holds each once: its copies are `members[starts[i]:][:n]`.
         self.members: Array = None
         sample = rows[:: max(1, len(X) // 4096)]
@@ -25,9 +27,7 @@ class TreeSearch:
             self.members, self.starts = _runs(rows)
             self.counts = np.diff(self.starts, append=len(X))
             X = X[self.members[self.starts]]
-        self.tree = cKDTree(
-            X, leafsize=8 + 5 * X.shape[1], balanced_tree=False, compact_nodes=False
-        )
+        self.tree = KdTree(X, p)
 
     def search(
         self,
@@ -41,19 +41,19 @@ class TreeSearch:
         pending = [(np.arange(len(queries)), k + 1)]
         while pending:
             open_queries, count = pending.pop()
-            count = min(count, self.tree.n)
+            count = min(count, self.tree.size)
             if len(open_queries) > 1 and len(open_queries) * count > 2**18:
                 pending += [(half, count) for half in np.array_split(open_queries, 2)]
                 continue
-            distances, found = self.tree.query(queries[open_queries], count, p=self.p)
-            if found.max() == self.tree.n:
+            distances, found = self.tree.query(queries[open_queries], count)
+            if found.max() == self.tree.size:
                 raise ValueError("The distances overflow. Rescale X.")
-            local, found = self._copies(found.reshape(-1, count), k)
+            local, found = self._copies(found, k)
             pairs = Pairs(local, found, measure(open_queries[local], found))
             best = nearest(HOST, pairs, len(open_queries), k)
             rows[open_queries], keys[open_queries] = (a.reshape(-1, k) for a in best[1:])
-            unsettled = distances.reshape(-1, count)[:, -1] <= reach(best.keys[k - 1 :: k])
-            if count < self.tree.n and unsettled.any():
+            unsettled = distances[:, -1] <= reach(best.keys[k - 1 :: k])
+            if count < self.tree.size and unsettled.any():
                 pending.append((open_queries[unsettled], 3 * count))
         return Pairs(np.repeat(np.arange(len(queries)), k), rows.ravel(), keys.ravel())
 

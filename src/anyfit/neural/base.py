@@ -183,16 +183,24 @@ class MultiLayerPerceptron(IterativeModel):
                 f"has about {constant_loss:.3g}. Lower learning_rate_init."
             )
 
-    def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
-        return rows.answer(function, 2 * sum(self._network.sizes[1:]))
-
-    def _outputs(self, block: Block) -> Array:
-        """The raw outputs, in the wider precision of the model and the query."""
-        space, params = block.space, self._progress.params
-        dtype = self._promoted(block.dtype, params)
+    def _from_outputs(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
+        """A function of the raw outputs, in the wider precision of the model and the query."""
+        space, params, scaling = rows.space, self._progress.params, self._scaling
+        dtype = self._promoted(rows.dtype, params)
         layers = self._network.layers(space, space.cast(params, dtype))
-        X = self._scaling.apply(space, space.cast(block.X, dtype), dtype)
-        return require_in_range(space, self._network.forward(space, layers, X)[-1])
+        if absorbed := rows.n_rows > 4 * self._network.sizes[1] and scaling.is_mild(space):
+            with space.between_folds():
+                layers[0] = scaling.absorbed_by(space, *layers[0])
+
+        def of_block(block: Block) -> Array:
+            X = space.cast(block.X, dtype)
+            X = X if absorbed else scaling.apply(space, X, dtype)
+            return finish(require_in_range(space, self._network.forward(space, layers, X)[-1]))
+
+        direct = absorbed and rows.X.dtype == dtype
+        return rows.answer(
+            of_block, 2 * sum(self._network.sizes[1:]), 1024 if direct else 256, direct=direct
+        )
 
     def _output_scale(self) -> tuple[Array | float, Array | float]:
         """The unit and the level that turn raw outputs into the model's."""
@@ -203,9 +211,8 @@ class MultiLayerPerceptron(IterativeModel):
         space, scaling = self._space, self._scaling
         with space.active():
             layers = self._network.layers(space, space.wide(self._progress.params))
-            layers = [(space.copy(W.T), space.copy(b)) for W, b in layers]
-            W = layers[0][0] * scaling.factor[:, None]
-            layers[0] = W, layers[0][1] - scaling.centre @ W
+            layers = [(space.copy(W), space.copy(b)) for W, b in layers]
+            layers[0] = scaling.absorbed_by(space, *layers[0])
             unit, level = self._output_scale()
             layers[-1] = layers[-1][0] * unit, layers[-1][1] * unit + level
             return [(self._home.put(W), self._home.put(b)) for W, b in layers]

@@ -1,5 +1,6 @@
 """Multi-layer perceptrons for regression and classification."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import scipy.special
 from anyfit._backend import Array, to_host
 from anyfit._base import ProbabilisticClassifier, Regressor
 from anyfit._base.classifier import class_totals
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
 from anyfit._solvers.moments import Moments, target_moments
 from anyfit.neural.base import MultiLayerPerceptron, Task
@@ -112,9 +113,7 @@ class MLPRegressor(MultiLayerPerceptron, Regressor):
     def _predict(self, rows: Rows) -> Array:
         (unit, level), space = self._output_scale(), rows.space
         dtype = rows.dtype if self._narrow else space.xp.float64
-        return self._answer(
-            rows, lambda block: space.cast(self._outputs(block).T * unit + level, dtype)
-        )
+        return self._from_outputs(rows, lambda z: space.cast(z.T * unit + level, dtype))
 
 
 class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
@@ -174,5 +173,5 @@ class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
     def _strata(self, rows: Rows) -> Array:
         return to_host(rows.y)
 
-    def _scores(self, block: Block) -> Array:
-        return self._outputs(block)
+    def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
+        return self._from_outputs(rows, finish)

@@ -61,6 +61,17 @@ class InputScaling:
         fresh = xp.where(spread > 0, 1 / xp.hypot(spread, moments.mean[0, :] - self.centre), 0.0)
         return replace(self, moments=moments, factor=xp.where(self.factor > 0, self.factor, fresh))
 
+    def is_mild(self, space: Space) -> bool:
+        """Whether a layer can take the scaling into its weights and lose no digits."""
+        xp, factor = space.xp, self.factor
+        in_range = (factor == 0) | ((factor > 1e-15) & (factor < 1e15))
+        return self.wild is None and bool(xp.all(in_range & (xp.abs(self.centre) * factor < 8)))
+
+    def absorbed_by(self, space: Space, W: Array, b: Array) -> tuple[Array, Array]:
+        """The weights and biases that give raw rows what these give scaled ones."""
+        shift, factor = (space.cast(a, W.dtype) for a in (self.centre * self.factor, self.factor))
+        return W * factor[:, None], b - shift @ W
+
     def apply(self, space: Space, X: Array, dtype: Array) -> Array:
         Z = space.standardised(X, self.centre, self.factor)
         if self.wild is not None:

@@ -47,17 +47,18 @@ class Trainer:
         self, space: Space, network: Network, loss: Loss, optimiser: Optimiser, start: Progress
     ) -> None:
         self.space, self.network, self.loss, self.optimiser = space, network, loss, optimiser
-        self.params, self.first, self.second = map(
-            space.copy, (start.params, start.first, start.second)
+        self.params, self.first, self.second = (
+            network.turned(space, part) for part in (start.params, start.first, start.second)
         )
         self.n_updates = start.n_updates
-        self.layers = network.layers(space, self.params)
+        self.layers = network.layers(space, self.params, turned=True)
         self.decay = space.put(optimiser.penalty * network.weight_mask(), self.params.dtype)
         self.total = space.full(1, 0.0)
         self.step = space.replayable(self._step)
 
     def progress(self) -> Progress:
-        params, first, second = map(self.space.copy, (self.params, self.first, self.second))
+        parts = self.params, self.first, self.second
+        params, first, second = (self.network.turned(self.space, part, True) for part in parts)
         return Progress(params, first, second, self.n_updates)
 
     def _step(self, X: Array, y: Array, shares: Array, rate: Array) -> None:

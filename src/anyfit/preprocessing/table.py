@@ -149,7 +149,7 @@ class TableEncoder(Transformer):
         HOST.require_bytes(
             8.0 * shape[0] * shape[1], f"A matrix of shape {shape}", "Lower max_categories."
         )
-        out = np.zeros(shape)
+        out = np.zeros(shape, order="F")
         for j, (plan, column) in enumerate(zip(self._plans, columns, strict=True)):
             if EMPTY not in (plan.kind, column.kind) and plan.kind != column.kind:
                 odd = column.non_numbers()
@@ -203,7 +203,11 @@ class TableEncoder(Transformer):
                 return ColumnPlan(EMPTY, False)
             if self.missing == "keep":
                 return ColumnPlan(column.kind, False, np.nan)
-            return ColumnPlan(column.kind, len(known) < len(column.values), float(np.median(known)))
+            return ColumnPlan(
+                column.kind,
+                len(known) < len(column.values),
+                float(np.median(known, overwrite_input=True)),
+            )
         counts = np.bincount(column.values + 1, minlength=len(column.names) + 1)
         odd = [text for text in column.non_numbers() if not text.isdigit()]
         if not column.declared and 0 < len(odd) <= 3 and len(column.names) - len(odd) > 12:

@@ -69,6 +69,9 @@ class KernelMachine(Model):
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
 
+    def _works_by_folds(self, rows: Rows) -> bool:
+        return rows.n_columns <= 256 and isinstance(self.kernel, str | Kernel)
+
     def _costs(self, rows: Rows) -> Array:
         """Each row's bound on its coefficient, on the host."""
         return float(self.C) * (
@@ -159,7 +162,8 @@ class KernelMachine(Model):
             ) as bar,
             self._threads(),
         ):
-            solutions = space.fold(solve, problems)
+            few = sum(len(problem.rows) for problem in problems) < 1000
+            solutions = (space.fold_in_turn if few else space.fold)(solve, problems)
         if not all(solution.converged for solution in solutions):
             warnings.warn(
                 f"{name} did not converge in {max(s.n_steps for s in solutions):,} steps. Scale "

@@ -190,12 +190,14 @@ class SVC(KernelMachine, Classifier):
         space, xp, decisions = block.space, block.space.xp, self._decisions(block)
         if not self._by_pairs:
             return decisions
-        classes = space.arange(len(self._labels))[:, None]
-        first, second = (space.wide(classes == self._pairs[side, :]) for side in (0, 1))
-        wins = space.wide(decisions >= 0)
+        classes = space.arange(len(self._labels))
+        sides = space.wide(classes[:, None] == self._pairs[0, :])
+        sides -= space.wide(classes[:, None] == self._pairs[1, :])
+        # Class k comes second in k pairs, and wins those that the first does not.
+        votes = sides @ space.wide(decisions >= 0) + space.wide(classes)[:, None]
         # The summed decisions stay within a third of a vote, and so only break ties.
-        confidence = (first - second) @ decisions
-        return first @ wins + second @ (1 - wins) + confidence / (3 * (xp.abs(confidence) + 1))
+        confidence = sides @ decisions
+        return votes + confidence / (3 * (xp.abs(confidence) + 1))
 
     def _per_row(self, X: Any, function: Callable[[Block], Array]) -> Array:
         with self._query(X) as (rows, home):
