@@ -109,4 +109,6 @@ def bench(session):
     session.install("-e", f".[{extra}]" if extra else ".", TORCH, *group("bench"))
     # These pin OpenBLAS to an older processor's kernels.
     unset = dict.fromkeys(("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"))
-    session.run("python", "-m", "benchmarks", *session.posargs, env=unset)
+    part = session.posargs[:1] if session.posargs[:1] in (["sweep"], ["growth"]) else []
+    module = ".".join(["benchmarks", *part])
+    session.run("python", "-m", module, *session.posargs[len(part) :], env=unset)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import benchmarks.cases  # noqa: F401 (fills CASES)
 from benchmarks.backends import BACKENDS
-from benchmarks.race import CASES
+from benchmarks.race import CASES, duration
 
 HEADINGS = (
     "work | ours | first call | best peer | ratio | target | floor | loss: ours, peer "
@@ -41,13 +41,6 @@ def measure(backend, work, quality, budget, slowest=float("inf")):
             times.append(backend.seconds(work))
         peak = backend.peak_bytes(work) if times[-1] < budget else peak
     return Timing(statistics.median(times or firsts), firsts[0], float(quality(results[0])), peak)
-
-
-def duration(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3)):
-        if seconds >= size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds * 1e6:.3g} µs"
 
 
 def run(case, backend, budget, with_peers):

@@ -1,4 +1,4 @@
-"""What a row of the table is, and the list of all rows."""
+"""What a row of the table is, the list of all rows, and how figures are printed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -37,3 +37,15 @@ CASES: list[Case] = []
 def add(name, target, build, *args, device="cpu", suite="headline", **options):
     """Add a row. `build(backend, *args, **options)` returns its `Race`."""
     CASES.append(Case(name, target, device, suite, lambda on: build(on, *args, **options)))
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def table_of(headings, rows):
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (headings, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(headings), *lines[1:]])

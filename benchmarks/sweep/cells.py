@@ -17,7 +17,7 @@ class Cell:
     shape: str
     #: "fit", or "answer" for a prediction, a search or a transform.
     step: str
-    #: By contender: "anyfit", "tensors" (anyfit on PyTorch), "scikit-learn" or "intelex".
+    #: By contender: "anyfit", "tensors" (anyfit on another library), "scikit-learn" or "intelex".
     seconds: dict
     #: The error on held-out rows, by contender.
     errors: dict
@@ -43,8 +43,8 @@ def held_out_error(method, answer, y, get):
     return float(np.mean(answer != y if y.dtype.kind == "i" else (answer - y) ** 2))
 
 
-def run(entry, shape, contenders, device=None):
-    """The cells of the fit and of the answer."""
+def run(entry, shape, device):
+    """The cells of the fit and of the answer. `device` holds the tensors."""
     X, y, X_test, y_test = table(
         shape,
         is_classifier(entry.ours()) or shape == "many",
@@ -69,6 +69,6 @@ def run(entry, shape, contenders, device=None):
         fit.errors[name] = answer.errors[name] = held_out_error(entry.method, found, y_test, on.get)
 
     for name in makers:
-        if name in contenders and (name, shape) != ("tensors", "frame"):
+        if (name, shape) != ("tensors", "frame"):
             race(name, device if name == "tensors" else NumpyBackend())
     return fit, answer

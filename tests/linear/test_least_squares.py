@@ -230,8 +230,11 @@ def test_large_sparse_ridge(backend, free):
 
 
 def test_a_job_too_large_is_refused():
+    X, y = scipy.sparse.eye_array(10**6), np.arange(10**6) % 3
     with pytest.raises(ValueError, match=r"would need .* GB"):
-        anyfit.LinearRegression().fit(scipy.sparse.eye_array(10**6), np.ones(10**6))
+        anyfit.LinearRegression().partial_fit(X, y)
+    # fit needs no state, and so no dense rows.
+    assert_allclose(anyfit.LinearRegression().fit(X, y).coef_, y - y.mean(), atol=1e-9)
 
 
 @pytest.mark.parametrize("start", [0, 2000, 1.7e9])
@@ -261,3 +264,20 @@ def test_polynomial_on_one_float32_temperature_twice(backend):
     X = np.c_[celsius, celsius + 273.15].astype("f4")
     expected = np.polynomial.Polynomial.fit(celsius, y, 2)(celsius)
     assert_allclose(backend.predict(anyfit.PolynomialRegression(2), X, y), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(300, 2000), (3000, 150)])
+@pytest.mark.parametrize("steps", [1, 10_000])
+def test_large_sparse_rows_get_the_shortest_solution(backend, monkeypatch, shape, steps):
+    monkeypatch.setattr("anyfit.linear.least_squares._MOST_EXACT_WORK", 0)
+    monkeypatch.setattr("anyfit.linear.least_squares._STEP_OVERHEAD", 0)
+    monkeypatch.setattr("anyfit.linear.least_squares._STEP_COST", 1)
+    monkeypatch.setattr("anyfit.linear.least_squares._MOST_STEPS", steps)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) * (rng.random(shape) < 0.05)
+    X[:, 1], X[:, 2], X[:, 3] = 3 * X[:, 0], 0, 1e-3 * X[:, 3]
+    y = rng.normal(size=(len(X), 2))
+    model = anyfit.LinearRegression().fit(backend.sparse(X), y)
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(axis=0), rcond=1e-10)[0]
+    assert_allclose(backend.get(model.coef_), expected.T, rtol=1e-6, atol=1e-7)
+    assert (model.rank_ is None) == (steps > 1)

@@ -192,3 +192,12 @@ def test_tol_and_n_iterations(backend):
     assert history(learning_rate=1.0)[-1] == pytest.approx(best[-1], rel=3e-4)
     with pytest.warns(ConvergenceWarning, match="learning_rate"):
         history(learning_rate=1e-7, max_iter=50)
+
+
+@pytest.mark.parametrize("order", ["shuffled", "sorted"])
+def test_curvature_from_a_pool_of_many_rows_reaches_the_optimum(order):
+    X, y = overlapping(150_000, 6, 3)
+    X[:, 5] = np.arange(len(X)) % 5000 == 7
+    rows = np.argsort(y) if order == "sorted" else np.arange(len(y))
+    model = anyfit.LogisticRegression().fit(X[rows], y[rows])
+    assert objective(model, X, y) <= objective(reference().fit(X, y), X, y) * (1 + 1e-6)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import anyfit
+from anyfit.neighbors.kd_tree import KdTree
 from tests.cases import column, seeds
 
 METRICS = {
@@ -146,3 +147,17 @@ def test_memory_is_bounded_even_when_all_rows_tie(backend, levels):
     tracemalloc.stop()
     assert_array_equal(rows[:, 0], np.arange(3000) * (levels > 1))
     assert peak < 256 * 2**20
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+@given(seed=seeds)
+def test_the_tree_finds_the_least_distances_among_ties_and_skew(p, seed):
+    rng = np.random.default_rng(seed)
+    n_rows, width = rng.integers(1, 900), rng.integers(1, 5)
+    X = np.sort(rng.lognormal(0, 4, (n_rows, width)).round(rng.integers(-2, 3)), axis=0)
+    queries, count = rng.lognormal(0, 4, (90, width)), rng.integers(1, n_rows + 1)
+    distances, rows = KdTree(X, p).query(queries, count)
+    exact = cdist(queries, X, "minkowski", p=p)
+    assert_allclose(distances, np.sort(exact)[:, :count], rtol=1e-12)
+    assert_allclose(np.take_along_axis(exact, rows, axis=1), distances, rtol=1e-12)
+    assert all(len(set(found)) == count for found in rows.tolist())

@@ -195,3 +195,29 @@ def test_raw_california_housing():
     train, test = np.split(np.random.default_rng(0).permutation(table), [16_000])
     model = anyfit.MLPRegressor(random_state=0).fit(train[:, :-1], train[:, -1])
     assert model.score(test[:, :-1], test[:, -1]) >= 0.75
+
+
+@pytest.mark.parametrize("offset", [2, 1e6])
+def test_many_rows_are_answered_as_few_are(backend, offset):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(300, 4)) * [1, 100, 0.5, 0] + offset).astype("f4")
+    model = anyfit.MLPRegressor(8, tol=1e9, random_state=0)
+    backend.fit(model, X, X[:, 0] - X[:, 0].mean())
+    few = np.concatenate([backend.call(model.predict, part) for part in np.split(X, 30)])
+    assert_allclose(backend.call(model.predict, X), few, atol=1e-5)
+    assert model.loss_ == model.loss_curve_[-1] == model.loss_history[-1]
+
+
+def test_a_fit_that_ends_in_a_leap_keeps_its_best_epoch(monkeypatch):
+    X, y = raw_curves()
+    plain_epoch, options = Trainer.epoch, {"tol": 1e9, "n_iter_no_change": 200, "random_state": 0}
+
+    def leaping_epoch(trainer, *arguments):
+        last = trainer.n_updates == 400
+        loss = plain_epoch(trainer, *arguments)
+        trainer.params *= 1 + 0.15 * last
+        return loss + last
+
+    steady = anyfit.MLPRegressor(**options).fit(X, y).score(X, y)
+    monkeypatch.setattr(Trainer, "epoch", leaping_epoch)
+    assert anyfit.MLPRegressor(**options).fit(X, y).score(X, y) == pytest.approx(steady, abs=2e-3)

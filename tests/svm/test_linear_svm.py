@@ -101,3 +101,24 @@ def test_a_fixed_step_stops_near_the_optimum_or_warns(backend):
     assert reached < 1.01 * optimum(X, y, np.ones(200), 1)
     with pytest.warns(ConvergenceWarning, match="learning_rate"):
         backend.fit(model.set_params(learning_rate=1e-9, max_iter=10), X, y)
+
+
+@pytest.mark.parametrize(("cls", "power"), [(anyfit.LinearSVM, 1), (anyfit.LinearSVC, 2)])
+def test_the_primal_takes_over_where_the_dual_gives_up(backend, monkeypatch, cls, power):
+    monkeypatch.setattr("anyfit.svm.linear_dual._MOST_ROUNDS", 0)
+    X, y, weight = draw(200, 6)
+    model = backend.fit(cls(), X, y, sample_weight=weight)
+    reached = objective(backend.get(model.coef_)[0], model.bias, X, y, weight, power)
+    assert model.n_iter_ > 1
+    assert reached <= optimum(X, y, weight, power) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_rare_classes_reach_the_optimum(backend, dtype):
+    X, y, weight = draw(1500, 12, n_classes=20)
+    X = X.astype(dtype)
+    model = backend.fit(anyfit.LinearSVM(), X, y, sample_weight=weight)
+    W, b = backend.get(model.coef_), backend.get(model.intercept_)
+    for k in range(0, 20, 4):
+        reached = objective(W[k], b[k], X, y == k, weight, 1)
+        assert reached <= optimum(X, y == k, weight, 1) * (1 + 1e-5)

@@ -158,8 +158,6 @@ class HostSpace(Space):
     def smallest(self, values: Array, k: int) -> Array:
         return np.argpartition(values, k - 1, axis=1)[:, :k]
 
-    # NumPy's exponential and logarithm are vectorised, and Numba's are not.
-
     def logistic_loss(self, z: Array, y: Array) -> tuple[Array, Array]:
         if z.size < _KERNEL_LOSSES:
             return super().logistic_loss(z, y)

@@ -11,9 +11,10 @@ from sklearn.base import ClassifierMixin
 from anyfit._backend import Array, DType, Space, to_host
 from anyfit._base.lazy import by_chunk, gathered
 from anyfit._base.model import Model, require_target
+from anyfit._inputs.blocks import Block
 from anyfit._inputs.chunked import ChunkedRows
 from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.rows import Rows
 from anyfit._inputs.targets import class_factors, require_rows
 from anyfit.metrics import accuracy_score
 

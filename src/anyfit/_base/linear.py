@@ -9,16 +9,10 @@ from anyfit._base.classifier import Classifier, second_less_first
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import Model
 from anyfit._base.regressor import Regressor
-from anyfit._inputs.rows import Block, Rows, require_in_range
-
-
-def origin_for(rows: Rows, mean: Array, variance: Array) -> Array | None:
-    """A point to subtract from the rows, if they lie far enough out to cost a product digits."""
-    space, xp = rows.space, rows.space.xp
-    far = 8.0 if rows.dtype == xp.float32 else 1e3
-    if bool(xp.any(xp.abs(mean) > far * xp.sqrt(variance))):
-        return space.cast(mean, rows.dtype)
-    return None
+from anyfit._inputs.arrays import require_in_range
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
+from anyfit._solvers.scales import Scales, origin_for
 
 
 class LinearModel(Model):
@@ -47,7 +41,7 @@ class LinearModel(Model):
             return float(b[0]) if b.shape[0] == 1 else self._home.put(space.copy(b))
 
     def _works_by_folds(self, rows: Rows) -> bool:
-        return rows.n_columns + math.prod(rows.y.shape[1:]) <= 256
+        return rows.n_columns + math.prod(getattr(self, "_target_shape", ())) <= 256
 
     def _matrix(self) -> Array:
         self._require_fitted()
@@ -95,7 +89,7 @@ class LinearRegressor(LinearModel, Regressor):
         self, rows: Rows, W: Array, x_mean: Array, y_mean: Array, variance: Array
     ) -> None:
         """Store the plane with slopes W through the point (x_mean, y_mean)."""
-        origin = origin_for(rows, x_mean, variance)
+        origin = origin_for(rows, Scales(x_mean, variance))
         level = y_mean - W @ (x_mean if origin is None else x_mean - origin)
         self._set_fitted_plane(rows, W, level, origin)
 

@@ -210,9 +210,7 @@ class Model(BaseEstimator):
     def _describe(self, features: Numbers) -> None:
         self._home = HOST if self._lives_on_host else features.home
         self._columns = features.columns
-        self.n_features_in_ = features.values.shape[1]
-        if features.columns and all(isinstance(name, str) for name in features.columns):
-            self.feature_names_in_ = np.array(features.columns, dtype=object)
+        self.__dict__ |= describing(features.values.shape[1], features.columns)
 
     def _publish(self) -> None:
         """Put the public arrays where the user keeps theirs."""
@@ -269,6 +267,13 @@ class Model(BaseEstimator):
     def _promoted(self, dtype: Any, array: Array) -> Any:
         """The wider of a dtype and an array's."""
         return dtype if dtype == array.dtype else self._space.xp.float64
+
+
+def describing(n_columns: int, names: tuple[Any, ...] | None) -> dict[str, Any]:
+    """scikit-learn's attributes for the columns of X."""
+    if names and all(isinstance(name, str) for name in names):
+        return {"n_features_in_": n_columns, "feature_names_in_": np.array(names, dtype=object)}
+    return {"n_features_in_": n_columns}
 
 
 def described_by(model: Any) -> dict[str, Any]:

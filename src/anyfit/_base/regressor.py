@@ -59,7 +59,13 @@ class Regressor(RegressorMixin, Model):
             raise ValueError(
                 f"A row of y has shape {shape}, but the model was fitted on {earlier}."
             )
+        narrow = rows.dtype == targets.dtype == rows.space.xp.float32
+        self._narrow: bool = narrow and getattr(self, "_narrow", True)
         return replace(rows, y=rows.space.xp.reshape(targets, (rows.n_rows, -1)))
+
+    def _as_answer(self, rows: Rows, values: Array) -> Array:
+        """In the widest precision of the fitted rows, their targets and the query."""
+        return rows.space.cast(values, rows.dtype if self._narrow else rows.space.xp.float64)
 
     def _with_chunked_targets(self, rows: ChunkedRows, y: Any, **options: Any) -> Rows:
         require_target(y, self)

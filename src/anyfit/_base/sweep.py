@@ -31,10 +31,12 @@ def sweep(
 ) -> Iterator[Trial]:
     """A trial for each setting, in the order that shares the most."""
     # Cloned twice, since a setting's value may itself be a model.
-    candidates = [clone(clone(model).set_params(**setting)) for setting in settings]
+    candidates = {
+        n: clone(clone(model).set_params(**setting)) for n, setting in enumerate(settings)
+    }
     families: dict[Any, list[int]] = {}
-    for number, (candidate, setting) in enumerate(zip(candidates, settings, strict=True)):
-        last, prefix = _last_step(candidate)
+    for number, setting in enumerate(settings):
+        last, prefix = _last_step(candidates[number])
         shared = {prefix + name for name in getattr(last, "_sweeps", ())}
         fixed = tuple(
             (name, _identity(value)) for name, value in setting.items() if name not in shared
@@ -44,9 +46,9 @@ def sweep(
         start, carry = time.perf_counter(), {}
         own, front = _transformed(candidates[numbers[0]], split)
         carry["query"] = own.X_test
-        members = {number: _last_step(candidates[number])[0] for number in numbers}
+        members = {number: _last_step(candidates.pop(number))[0] for number in numbers}
         for number in sorted(numbers, key=lambda number: _place(members[number])):
-            member = clone(members[number])
+            member = members.pop(number)
             if getattr(member, "_sweeps", None):
                 member._carry = carry
             member.fit(own.X, own.y, **own.fit_options)

@@ -8,7 +8,7 @@ from sklearn.base import TransformerMixin
 
 from anyfit._backend import Array
 from anyfit._base.model import Model
-from anyfit._inputs.rows import require_in_range
+from anyfit._inputs.arrays import require_in_range
 
 
 class Transformer(TransformerMixin, Model):

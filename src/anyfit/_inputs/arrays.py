@@ -153,3 +153,12 @@ def read_floats(data: Any, argument: str, space: Space) -> Array:
 def read_host_floats(data: Any, argument: str) -> Array:
     """A parameter that is a number or a small array, in float64 on the host."""
     return read_floats(data, argument, HOST).astype(np.float64)
+
+
+def require_in_range(space: Space, result: Array) -> Array:
+    """Pass on a result computed from finite input, unless it has overflowed."""
+    if not all_finite(space, result):
+        raise ValueError(
+            "The values are too large: the result overflows. Rescale the data, or use float64."
+        )
+    return result

@@ -11,9 +11,10 @@ import numpy as np
 
 from anyfit._backend import HOST, Array, chunks, is_array, is_chunked, to_host
 from anyfit._inputs.arrays import Numbers, read_floats, read_numbers
+from anyfit._inputs.blocks import Block, spread_positions
 from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.labels import read_labels
-from anyfit._inputs.rows import Block, Result, Rows, spread_positions
+from anyfit._inputs.rows import Result, Rows
 from anyfit._inputs.targets import read_weights
 
 

@@ -8,54 +8,18 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from anyfit._backend import Array, DType, Space, Sparse
-from anyfit._inputs.arrays import EPSILON_64, all_finite, require_finite
+from anyfit._inputs.arrays import EPSILON_64, require_finite
+from anyfit._inputs.blocks import Block, equal_spans, spread_positions
 
 Result = TypeVar("Result")
 
 # From this many stored values, times the work on each, a sparse matrix repays a round of threads.
 _SHARED_SPARSE_WORK = 2_000_000
-
-
-class Block(NamedTuple):
-    """Some rows, with X as floats."""
-
-    space: Space
-    #: An array, or a `Sparse`.
-    X: Array
-    y: Array
-    weight: Array | None
-    #: The rows' float type, which a sparse X has outgrown.
-    dtype: DType
-    residue: Array | None
-
-    def times(self, W: Array) -> Array:
-        """`W @ X.T`: a row for each row of W, and a column for each row of the block."""
-        X, W = self.X, self.space.cast(W, self.X.dtype)
-        return X.times_rows(W) if isinstance(X, Sparse) else self.space.times_rows(W, X)
-
-    def combine(self, R: Array) -> Array:
-        """`R @ X`, in float64."""
-        X, R = self.X, self.space.cast(R, self.X.dtype)
-        sums = X.combine_rows(R) if isinstance(X, Sparse) else self.space.combine_rows(R, X)
-        return self.space.wide(sums)
-
-    def weighted(self, values: Array) -> Array:
-        """Values with a column for each row of the block, times the rows' weights."""
-        if self.weight is None:
-            return values
-        return values * self.space.cast(self.weight, values.dtype)
-
-    def with_values(self, function: Callable[[Array], Array]) -> "Block":
-        """Apply to X an elementwise function that keeps zero at zero."""
-        X = self.X
-        return self._replace(
-            X=X.with_values(function(X.values)) if isinstance(X, Sparse) else function(X)
-        )
 
 
 class _Picked:
@@ -70,22 +34,6 @@ class _Picked:
 
     def take_rows(self, rows: Array) -> Array:
         return self.source[self.positions[rows]]
-
-
-def spread_positions(n_rows: int, size: int) -> Array:
-    """At most `size` distinct positions, spread over the rows at no fixed period."""
-    if n_rows <= size:
-        return np.arange(n_rows)
-    golden_steps = np.arange(size) * ((5**0.5 - 1) / 2) % 1
-    edges = np.arange(size + 1) * n_rows // max(size, 1)
-    return edges[:-1] + (golden_steps * np.diff(edges)).astype(np.int64)
-
-
-def equal_spans(length: int, longest: int, multiple: int = 1) -> list[slice]:
-    """A range cut into equal spans, whose number is a multiple of `multiple` where it can be."""
-    count = -(-length // longest)
-    count = min(length, count + -count % multiple)
-    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
 @dataclass(frozen=True)
@@ -131,6 +79,9 @@ class Rows:
     @cached_property
     def total_weight(self) -> float:
         return float(self.n_rows if self.weight is None else self.space.xp.sum(self.weight))
+
+    def column_rounding(self) -> Array:
+        return self.space.put(np.broadcast_to(self.rounding, self.n_columns).copy())
 
     def host_sample_weight(self) -> Array:
         given = self.sample_weight
@@ -250,8 +201,9 @@ class Rows:
         height: int | None = None,
     ) -> Result:
         """Merge a statistic over all blocks."""
-        spans = self.spans(height or self.block_height())
-        return self.space.fold(lambda span: statistic(self.block(span)), spans, merge)
+        if (height := height or self.block_height()) >= self.n_rows:
+            return statistic(self.block())
+        return self.space.fold(lambda span: statistic(self.block(span)), self.spans(height), merge)
 
     def map(
         self, function: Callable[[Block], Array], height: int | None = None, any_order: bool = False
@@ -321,17 +273,3 @@ class Rows:
 
         if isinstance(self.X, Sparse) or self.space.xp.isdtype(self.X.dtype, "real floating"):
             self.reduce(check, height=4 * self.block_height())
-
-
-def require_in_range(space: Space, result: Array) -> Array:
-    """Pass on a result computed from finite input, unless it has overflowed."""
-    if not all_finite(space, result):
-        raise ValueError(
-            "The values are too large: the result overflows. Rescale the data, or use float64."
-        )
-    return result
-
-
-def add_parts(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Merge two tuples of sums."""
-    return tuple(a + b for a, b in zip(left, right, strict=True))

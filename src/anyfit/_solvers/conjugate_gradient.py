@@ -1,7 +1,8 @@
 """Ridge regression on a sparse matrix, which is centred in the algebra and never in memory."""
 
 from anyfit._backend import Array
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.stopping import Solution, Stopping
 
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from anyfit._backend import Array, Space
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import plus_diagonal
 from anyfit._solvers.least_squares import whitening
 from anyfit._solvers.objective import LinearObjective
@@ -69,8 +68,7 @@ class GramCurvature:
         units = xp.where(scales.variance > 0, 1 / xp.sqrt(scales.variance + objective.penalty), 0.0)
         #: From the columns and a one to the Gram matrix's coordinates: a diagonal, or a matrix.
         self.basis = xp.concat([units, space.full(1, float(objective.fit_intercept))])
-        rounding = space.put(np.broadcast_to(rows.rounding, rows.n_columns).copy())
-        noise = 4 * (rounding * units) ** 2 * (scales.variance + scales.centre**2)
+        noise = 4 * (rows.column_rounding() * units) ** 2 * (scales.variance + scales.centre**2)
         #: A pivot below this may be the input's rounding.
         self.noise = xp.concat([noise, space.full(1, 0.0)])
         self.overall: Array = None

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from anyfit._backend import Array
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.stopping import Solution, Stopping
 

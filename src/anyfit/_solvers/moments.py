@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from anyfit._backend import Array, Space, Sparse, space_of
 from anyfit._inputs.arrays import EPSILON_64
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 
 
 @dataclass(frozen=True)

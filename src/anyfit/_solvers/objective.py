@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from anyfit._backend import Array, Space
-from anyfit._inputs.rows import Block, Rows, add_parts
+from anyfit._inputs.blocks import Block, add_parts
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import Loss
 
 

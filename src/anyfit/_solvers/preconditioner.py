@@ -36,7 +36,7 @@ class Columns(NamedTuple):
         # Squared error gives an extreme row its full say, so its plain moments are right.
         if objective.loss.quadratic or (rows.is_sparse and rows.n_columns > 4096):
             return cls(plain, plain, phase)
-        return cls(plain, bulk_scales(rows, plain.centre, plain.variance), phase)
+        return cls(plain, bulk_scales(rows, plain), phase)
 
 
 class Preconditioner:

@@ -33,7 +33,7 @@ def minimise(
 def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
     objective, preconditioner = search.objective, search.preconditioner
     # Far from the optimum curvature changes fast. Near it, an estimate is kept until it has paid.
-    patience = preconditioner.cost / 2 if search.inherited else min(preconditioner.cost / 2, 3)
+    patience = 1.5 * preconditioner.cost if search.inherited else min(preconditioner.cost / 2, 3)
     quadratic, initial = objective.loss.quadratic, search.value
     promised = max(stopping.tol, 1e-10)
     # Squared error may reach zero, where no gap is small in proportion.

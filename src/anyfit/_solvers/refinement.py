@@ -5,7 +5,7 @@ residual, that leaves few digits. The error is all in X'r, which is here summed 
 """
 
 from anyfit._backend import Array, Space
-from anyfit._inputs.rows import Block
+from anyfit._inputs.blocks import Block
 
 #: With no more rows than this, sums of products of two 20-bit numbers are exact in float64.
 MOST_ROWS = 4096

@@ -7,7 +7,8 @@ unknowns, however many columns they have.
 from dataclasses import replace
 
 from anyfit._backend import Array, DType
-from anyfit._inputs.rows import Rows, equal_spans
+from anyfit._inputs.blocks import equal_spans
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import MOST_INFLATION, Factor, plus_diagonal, trusted_factor
 
 # Smaller data is quick by any route.

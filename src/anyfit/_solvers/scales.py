@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from anyfit._backend import Array
 from anyfit._inputs.rows import Rows
+from anyfit._solvers.moments import column_moments
 
 # A column whose standard deviation is this many times its usual spread is ruled by a few values.
 _WILD = 30.0
@@ -17,9 +18,23 @@ class Scales:
     wild: Array | None = None
 
 
-def bulk_scales(rows: Rows, mean: Array, variance: Array) -> Scales:
+def column_scales(rows: Rows) -> Scales:
+    moments = column_moments(rows)
+    return Scales(moments.mean[0, :], moments.variance[0, :])
+
+
+def origin_for(rows: Rows, scales: Scales) -> Array | None:
+    """A point to subtract from the rows, if they lie far enough out to cost a product digits."""
+    space, xp = rows.space, rows.space.xp
+    far = 8.0 if rows.dtype == xp.float32 else 1e3
+    if bool(xp.any(xp.abs(scales.centre) > far * xp.sqrt(scales.variance))):
+        return space.cast(scales.centre, rows.dtype)
+    return None
+
+
+def bulk_scales(rows: Rows, plain: Scales) -> Scales:
     """The mean and variance, but the median and usual spread of columns with extreme values."""
-    xp = rows.space.xp
+    xp, mean, variance = rows.space.xp, plain.centre, plain.variance
     sample = rows.space.wide(rows.dense().sample(min(128, 2**19 // rows.n_columns + 16)).block().X)
     size = sample.shape[0]
     median = xp.sort(sample, axis=0, stable=False)[size // 2, :]
@@ -29,5 +44,5 @@ def bulk_scales(rows: Rows, mean: Array, variance: Array) -> Scales:
     usual = xp.take_along_axis(gaps, (size - 1 - n_gaps // 4)[None, :], axis=0)[0, :] ** 2
     wild = (n_gaps >= 4) & (variance > _WILD**2 * usual)
     if not bool(xp.any(wild)):
-        return Scales(mean, variance)
+        return plain
     return Scales(xp.where(wild, median, mean), xp.where(wild, usual, variance), wild)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from anyfit._backend import Array
-from anyfit._inputs.rows import Block, Rows, add_parts
+from anyfit._inputs.blocks import Block, add_parts
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import require_squarable
 
 

@@ -8,11 +8,10 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from anyfit._backend import Array, Space, space_of
 from anyfit._inputs.arrays import EPSILON_64
-from anyfit._inputs.rows import Block, Rows, add_parts
+from anyfit._inputs.blocks import Block, add_parts
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import (
     MOST_INFLATION,
     placed,
@@ -85,7 +84,7 @@ def summarise(rows: Rows, ridge: float = 0.0) -> Summary:
         f"Least squares on {n_rows:,} rows and {width:,} columns",
         "Use fewer columns, SGDRegressor, or Ridge with a positive alpha on sparse data.",
     )
-    rounding = space.put(np.broadcast_to(rows.rounding, width).copy())
+    rounding = rows.column_rounding()
     if n_rows > width and n_rows * width * (width + 8) > SMALL_PROBLEM:
         scatter = scatter_of(rows)
         system = _from_gram(rows, scatter, rounding, ridge)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from anyfit._backend import Array, Space, to_host
-from anyfit._inputs.rows import Rows, equal_spans
+from anyfit._inputs.blocks import equal_spans
+from anyfit._inputs.rows import Rows
 from anyfit.gaussian_process.posterior import Posterior, jittered_factor
 from anyfit.kernels import Kernel
 

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from anyfit._backend import Array, Space, to_host
-from anyfit._inputs.rows import Block, Rows, add_parts
+from anyfit._inputs.blocks import Block, add_parts
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import plus_diagonal
 from anyfit.gaussian_process.posterior import Posterior, jittered_factor
 from anyfit.kernels import Kernel

@@ -11,11 +11,12 @@ from anyfit._backend import Array, to_host
 from anyfit._base import Regressor, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
-from anyfit._inputs.arrays import read_floats
-from anyfit._inputs.rows import Block, Rows, require_in_range
+from anyfit._inputs.arrays import read_floats, require_in_range
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import plus_diagonal
-from anyfit._solvers.moments import column_moments, target_moments
-from anyfit._solvers.scales import bulk_scales
+from anyfit._solvers.moments import target_moments
+from anyfit._solvers.scales import bulk_scales, column_scales
 from anyfit._solvers.stopping import Solution
 from anyfit.gaussian_process.exact import Exact
 from anyfit.gaussian_process.inducing import Inducing, choose_points
@@ -110,7 +111,6 @@ class GaussianProcessRegressor(Regressor):
     def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
         self._require_memory(rows)
         rows, space = super()._with_targets(rows, y), rows.space
-        self._narrow = rows.dtype == rows.y.dtype == space.xp.float32
         moments = target_moments(rows)
         self._level = float(moments.mean[0, 0])
         # A constant target is measured against its own size.
@@ -141,8 +141,7 @@ class GaussianProcessRegressor(Regressor):
         rows.space.require_bytes(8 * size, job, remedy)
 
     def _fit(self, rows: Rows) -> None:
-        moments, rng = column_moments(rows), generator(self.random_state)
-        bulk = bulk_scales(rows, moments.mean[0, :], moments.variance[0, :])
+        bulk, rng = bulk_scales(rows, column_scales(rows)), generator(self.random_state)
         centre, spread = bulk.centre, to_host(bulk.variance) ** 0.5
         kernel = self.kernel or fitted_to_spread(
             Matern([1.0] * rows.n_columns, nu=2.5), spread, 1.0
@@ -292,5 +291,4 @@ class GaussianProcessRegressor(Regressor):
         return mean, plus_diagonal(space, covariance, noise)
 
     def _finished(self, rows: Rows, values: Array) -> Array:
-        dtype = rows.dtype if self._narrow else rows.space.xp.float64
-        return require_in_range(rows.space, rows.space.copy(rows.space.cast(values, dtype)))
+        return require_in_range(rows.space, rows.space.copy(self._as_answer(rows, values)))

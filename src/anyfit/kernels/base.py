@@ -9,7 +9,11 @@ import numpy as np
 
 from anyfit._backend import Array, Space
 from anyfit._inputs.arrays import read_floats, read_host_floats
+from anyfit._inputs.blocks import equal_spans
 from anyfit._inputs.features import read_features
+
+# A diagonal is read off square tiles of this size.
+_TILE = 128
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ class Kernel:
         if self._is_level():
             first = prepared[:1, :]
             return space.full(prepared.shape[0], 0.0) + self.between(space, first, first)[0, :]
-        tiles = (prepared[span, :] for span in _spans(prepared.shape[0]))
+        tiles = (prepared[span, :] for span in equal_spans(prepared.shape[0], _TILE))
         return space.xp.concat([space.xp.linalg.diagonal(self.between(space, A, A)) for A in tiles])
 
     def diagonal_gradient(self, space: Space, X: Array, centre: Array, weights: Array) -> Array:
@@ -100,7 +104,7 @@ class Kernel:
             self.gradient_vector(
                 space, X[span, :], X[span, :], centre, space.diagonal_matrix(weights[span])
             )
-            for span in _spans(X.shape[0])
+            for span in equal_spans(X.shape[0], _TILE)
         )
 
     def _is_level(self) -> bool:
@@ -132,10 +136,6 @@ class Kernel:
             return replace(leaf, **{name: like(getattr(leaf, name)) for name in leaf.learned})
 
         return self.mapped(refill)
-
-
-def _spans(n_rows: int) -> list[slice]:
-    return [slice(start, min(start + 128, n_rows)) for start in range(0, n_rows, 128)]
 
 
 def _as_kernel(value: Any) -> Kernel:

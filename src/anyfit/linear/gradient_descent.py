@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from anyfit._base.iterative import FreeDescent, IterativeModel, descend_fixed
+from anyfit._base.iterative import IterativeModel
 from anyfit._base.linear import LinearRegressor
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.compressed import CompressedSquares
+from anyfit._solvers.fixed_descent import descend_fixed
+from anyfit._solvers.free_descent import FreeDescent
 from anyfit._solvers.losses import SquaredLoss
 from anyfit._solvers.moments import target_moments
 from anyfit._solvers.objective import LinearObjective

@@ -25,7 +25,9 @@ _LARGEST_WIDE_STATE = 2**20
 _MOST_DENSE_WORK = 1e8
 # The same with no penalty, where only the direct solution finds the rank.
 _MOST_EXACT_WORK = 1e10
-_MOST_STEPS = 100_000
+# A step of conjugate gradients, in operations of a dense product: for each value, and in all.
+_STEP_COST, _STEP_OVERHEAD = 100, 1e7
+_MOST_STEPS = 10_000
 
 
 class _LeastSquares(LinearRegressor):
@@ -65,8 +67,9 @@ class _LeastSquares(LinearRegressor):
             rows.space.put(alphas)[:, None],
             stopping,
         )
-        self._set_regression(rows, solution.params, free * mean, level, columns.variance[0, :])
-        self._summary = None
+        if alphas.any() or not solution.trouble:  # with no penalty, only an arrival counts
+            self._set_regression(rows, solution.params, free * mean, level, columns.variance[0, :])
+            self._summary = None
         return solution
 
     def _coefficients(self, summary: Summary) -> Array:
@@ -112,7 +115,8 @@ class LinearRegression(_LeastSquares):
         work = rows.n_rows * rows.n_columns * min(rows.n_rows, rows.n_columns)
         if rows.is_sparse and work > _MOST_EXACT_WORK:
             # Conjugate gradients get about the time that the direct solution would take.
-            step = 100 * (rows.X.values.shape[0] + 4 * rows.n_columns) * rows.y.shape[1] + 1e7
+            values = (rows.X.values.shape[0] + 4 * rows.n_columns) * rows.y.shape[1]
+            step = _STEP_COST * values + _STEP_OVERHEAD
             tol = max(1e-10, 10 * rows.rounding)
             stopping = Stopping("LinearRegression", min(_MOST_STEPS, 1 + int(work / step)), tol)
             if not self._fit_sparse(rows, np.zeros(1), stopping).trouble:

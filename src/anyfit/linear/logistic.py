@@ -8,16 +8,12 @@ import numpy as np
 from anyfit._backend import Array
 from anyfit._base import ProbabilisticClassifier, rules
 from anyfit._base.classifier import class_totals, second_less_first
-from anyfit._base.iterative import (
-    FreeDescent,
-    IterativeModel,
-    WideDescent,
-    descend_fixed,
-    sampling_phase,
-)
+from anyfit._base.iterative import IterativeModel, sampling_phase
 from anyfit._base.lazy import by_chunk
 from anyfit._base.linear import LinearClassifier
 from anyfit._inputs.rows import Rows
+from anyfit._solvers.fixed_descent import descend_fixed
+from anyfit._solvers.free_descent import FreeDescent, WideDescent
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.quasi_newton import FULL_POLISH

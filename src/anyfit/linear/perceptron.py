@@ -7,10 +7,11 @@ import numpy as np
 from anyfit._backend import Array
 from anyfit._base import rules
 from anyfit._base.iterative import IterativeModel
-from anyfit._base.linear import LinearClassifier, origin_for
+from anyfit._base.linear import LinearClassifier
 from anyfit._base.model import generator
-from anyfit._inputs.rows import Block, Rows
-from anyfit._solvers.moments import column_moments
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
+from anyfit._solvers.scales import Scales, column_scales, origin_for
 from anyfit._solvers.stopping import Solution
 
 # Rows scanned at once for the next mistake. The scan doubles while it finds none.
@@ -75,9 +76,8 @@ class Perceptron(LinearClassifier, IterativeModel):
 
     def _fit(self, rows: Rows) -> None:
         space, xp = rows.space, rows.space.xp
-        moments, free = column_moments(rows), float(self.fit_intercept)
-        mean, variance = moments.mean[0, :], moments.variance[0, :]
-        centre, squares = free * mean, variance + (1 - free) * mean**2
+        scales, free = column_scales(rows), float(self.fit_intercept)
+        centre, squares = free * scales.centre, scales.variance + (1 - free) * scales.centre**2
         units = xp.where(squares > 0, 1 / xp.sqrt(squares), 0.0)
 
         def standardised(X: Array) -> Array:
@@ -86,7 +86,7 @@ class Perceptron(LinearClassifier, IterativeModel):
         solution = self._learn(rows.converted(standardised, rows.n_columns + 1))
         self._record(solution)
         params = float(self.eta0) * solution.params.T
-        W, origin = params[:, :-1] * units, origin_for(rows, centre, variance)
+        W, origin = params[:, :-1] * units, origin_for(rows, Scales(centre, scales.variance))
         level = params[:, -1] - W @ (centre if origin is None else centre - origin)
         self._set_plane(rows, W, level, origin, rows.dtype)
 

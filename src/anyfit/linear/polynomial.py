@@ -7,8 +7,9 @@ import numpy as np
 
 from anyfit._backend import Array, to_host
 from anyfit._base.linear import LinearRegressor
-from anyfit._inputs.arrays import EPSILON_64
-from anyfit._inputs.rows import Block, Rows, require_in_range
+from anyfit._inputs.arrays import EPSILON_64, require_in_range
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.least_squares import solve
 from anyfit._solvers.moments import column_moments
 from anyfit._solvers.summary import summarise
@@ -69,7 +70,7 @@ class PolynomialRegression(LinearRegressor):
         return False  # the terms may be many
 
     def _fit(self, rows: Rows) -> None:
-        space, xp = rows.space, rows.space.xp
+        space = rows.space
         self._terms = terms = Terms(rows.n_columns, self.degree, self.basis)
         if len(terms) == 0:
             raise ValueError("degree must be at least 1 for PolynomialRegression.")
@@ -85,7 +86,6 @@ class PolynomialRegression(LinearRegressor):
         summary = summarise(expanded.wide(), float(self.alpha))
         self._slopes = solve(summary, self.fit_intercept, np.array([float(self.alpha)]))[0].T
         self._level = float(self.fit_intercept) * (summary.means.y - self._slopes @ summary.means.x)
-        self._narrow = rows.dtype == xp.float32 and rows.y.dtype == xp.float32
         raw, constant = terms.in_raw_inputs(*map(to_host, (self._slopes, self._centre, self._unit)))
         self._set_fitted_plane(rows.wide(), space.put(raw), self._level + space.put(constant), None)
 
@@ -108,11 +108,8 @@ class PolynomialRegression(LinearRegressor):
         return require_in_range(self._space, self._terms.of((X - self._centre) / self._unit))
 
     def _predict(self, rows: Rows) -> Array:
-        space = rows.space
-        dtype = rows.dtype if self._narrow else space.xp.float64
-
         def of_block(block: Block) -> Array:
             values = self._expand(block.X) @ self._slopes.T + self._level
-            return require_in_range(space, space.cast(values, dtype))
+            return require_in_range(rows.space, self._as_answer(rows, values))
 
         return rows.answer(of_block, 4 * len(self._terms))

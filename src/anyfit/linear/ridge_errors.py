@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from anyfit._backend import Array, Space
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import target_moments
 from anyfit._solvers.scatter import Means, deviations
 from anyfit._solvers.spectrum import Spectrum

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any, Self
 
 from anyfit._backend import Array
-from anyfit._base.iterative import IterativeModel, NewtonGap
+from anyfit._base.iterative import IterativeModel
 from anyfit._base.linear import LinearRegressor
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.descent import descend, run_epoch
+from anyfit._solvers.fixed_descent import NewtonGap
 from anyfit._solvers.losses import SquaredLoss
 from anyfit._solvers.moments import target_moments
 from anyfit._solvers.objective import LinearObjective

@@ -5,22 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from anyfit._backend import Array
-from anyfit._base.linear import origin_for
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.dual_ridge import DualRidge
-from anyfit._solvers.moments import column_moments
 from anyfit._solvers.row_space import RowSpace
+from anyfit._solvers.scales import column_scales, origin_for
 
 
 class WideRidge:
     """Each method gives None where only a factorisation of the rows themselves keeps the digits."""
 
     def __init__(self, rows: Rows, fit_intercept: bool) -> None:
-        moments, self.fit_intercept = column_moments(rows), fit_intercept
-        origin = origin_for(rows, moments.mean[0, :], moments.variance[0, :])
-        if origin is not None and fit_intercept:
-            rows = rows.converted(lambda X: X - origin)
-        self.origin = origin if fit_intercept else None
+        self.fit_intercept = fit_intercept
+        self.origin = origin_for(rows, column_scales(rows)) if fit_intercept else None
+        if self.origin is not None:
+            rows = rows.converted(lambda X: X - self.origin)
         self.level = float(fit_intercept) * rows.space.wide(rows.y[0, :])
         self.y, self.wide = rows.y - self.level, RowSpace(replace(rows, y=None))
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from anyfit._backend import Array, Space
-from anyfit._inputs.arrays import home_of, require_option
-from anyfit._inputs.rows import require_in_range
+from anyfit._inputs.arrays import home_of, require_in_range, require_option
 from anyfit._inputs.tables import as_frame, in_fitted_order, is_series
 from anyfit._inputs.targets import read_targets, read_weights, require_rows
 

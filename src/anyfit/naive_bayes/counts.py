@@ -5,7 +5,9 @@ from typing import Any, ClassVar
 
 from anyfit._backend import Array, Sparse
 from anyfit._base import rules
-from anyfit._inputs.rows import Block, Rows, add_parts, require_in_range
+from anyfit._inputs.arrays import require_in_range
+from anyfit._inputs.blocks import Block, add_parts
+from anyfit._inputs.rows import Rows
 from anyfit.naive_bayes.base import NaiveBayes
 
 _RULES = {"fit_prior": rules.FLAG, "class_prior": rules.NONE | rules.ARRAY}

@@ -5,7 +5,9 @@ from typing import Any, ClassVar
 
 from anyfit._backend import Array
 from anyfit._base import rules
-from anyfit._inputs.rows import Block, Rows, require_in_range
+from anyfit._inputs.arrays import require_in_range
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
 from anyfit.naive_bayes.base import NaiveBayes
 

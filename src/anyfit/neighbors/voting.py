@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 from anyfit._backend import Array
 from anyfit._base import Classifier, Regressor, rules
 from anyfit._base.lazy import by_chunk
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit.neighbors.nearest import NeighborsModel
 
 _WEIGHTS = rules.one_of("uniform", "distance", "softmax") | rules.FUNCTION

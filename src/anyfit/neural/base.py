@@ -13,7 +13,9 @@ from anyfit._backend import Array
 from anyfit._base import rules
 from anyfit._base.iterative import IterativeModel
 from anyfit._base.model import generator
-from anyfit._inputs.rows import Block, Rows, require_in_range
+from anyfit._inputs.arrays import require_in_range
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import Loss
 from anyfit._solvers.stopping import Solution
 from anyfit.neural.network import Network
@@ -104,7 +106,7 @@ class MultiLayerPerceptron(IterativeModel):
         if reached > max(2 * min(history), task.constant_loss / 2, self.tol):
             trouble = trouble or "ended with its loss rising. Lower learning_rate_init."
         # Late in training, Adam's loss leaps now and then, and the last epoch may end in a leap.
-        leapt = idle and reached > 2 * trainer.mean_loss(sample, kept)
+        leapt = idle and reached > 1.25 * trainer.mean_loss(sample, kept)
         self._progress = kept if self.early_stopping or leapt else trainer.progress()
         self.validation_losses_ = [task.unit * loss for loss in judged] if held_out else None
         self._record(Solution(None, history, trouble), task.unit)

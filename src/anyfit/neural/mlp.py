@@ -101,7 +101,6 @@ class MLPRegressor(MultiLayerPerceptron, Regressor):
             unit, level = xp.where(self._unit > 0, self._unit, unit), self._level
         self._unit: Array = unit
         self._level: Array = level
-        self._narrow = rows.dtype == rows.y.dtype == xp.float32
         y = space.cast((rows.y - level) / xp.where(unit > 0, unit, 1.0), rows.dtype)
         n_outputs, n_varying = y.shape[1], int(xp.count_nonzero(unit))
         in_units = 2 * float(xp.mean(unit**2)) / n_outputs
@@ -111,9 +110,9 @@ class MLPRegressor(MultiLayerPerceptron, Regressor):
         return self._unit, self._level
 
     def _predict(self, rows: Rows) -> Array:
-        (unit, level), space = self._output_scale(), rows.space
-        dtype = rows.dtype if self._narrow else space.xp.float64
-        return self._from_outputs(rows, lambda z: space.cast(z.T * unit + level, dtype))
+        return self._from_outputs(
+            rows, lambda z: self._as_answer(rows, z.T * self._unit + self._level)
+        )
 
 
 class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 from anyfit._backend import Array, Space
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
-from anyfit._solvers.scales import bulk_scales
+from anyfit._solvers.scales import Scales, bulk_scales
 
 # Beyond this many usual spreads, a column with extreme values grows only as their logarithm.
 _KNEE = 3.0
@@ -48,7 +49,7 @@ class InputScaling:
         if earlier is not None:
             kurtosis = kurtosis + earlier.kurtosis * (earlier.moments.weight / moments.weight)
         factor = factor / xp.sqrt(xp.maximum(kurtosis, 3.0) / 3)
-        bulk = bulk_scales(rows, mean, variance)
+        bulk = bulk_scales(rows, Scales(mean, variance))
         if bulk.wild is None:
             return cls(moments, kurtosis, mean, factor, None)
         factor = xp.where(bulk.wild, 1 / xp.sqrt(bulk.variance), factor)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from anyfit._backend import Array, Space
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.descent import minibatches
 from anyfit._solvers.losses import Loss
 from anyfit.neural.network import Network

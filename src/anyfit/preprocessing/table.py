@@ -8,6 +8,7 @@ import numpy as np
 from anyfit._backend import HOST, Array, Sparse, is_chunked, to_host
 from anyfit._base import Transformer, rules
 from anyfit._base.lazy import by_chunk
+from anyfit._base.model import describing
 from anyfit._inputs.arrays import home_of, require_finite
 from anyfit._inputs.columns import CATEGORY, DATE, DURATION, EMPTY, NUMBER, Column, read_column
 from anyfit._inputs.tables import as_frame, in_fitted_order, is_series
@@ -129,15 +130,8 @@ class TableEncoder(Transformer):
             self._plan(column, name)
             for name, column in zip(names or range(len(columns)), columns, strict=True)
         )
-        state: dict[str, Any] = {
-            "_plans": tuple(plans),
-            "_columns": names,
-            "_home": HOST,
-            "n_features_in_": len(columns),
-        }
-        if names and all(isinstance(name, str) for name in names):
-            state["feature_names_in_"] = np.array(names, dtype=object)
-        return self._adopt(state)
+        state = {"_plans": tuple(plans), "_columns": names, "_home": HOST}
+        return self._adopt(state | describing(len(columns), names))
 
     @by_chunk
     def transform(self, X: Any) -> Array:

@@ -5,7 +5,8 @@ import numpy as np
 from anyfit._backend import Array
 from anyfit._base import ProbabilisticClassifier, Regressor
 from anyfit._base.classifier import class_totals
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import target_moments
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from anyfit._backend import Array, Space, to_host
-from anyfit._inputs.rows import equal_spans, require_in_range
+from anyfit._inputs.arrays import require_in_range
+from anyfit._inputs.blocks import equal_spans
 from anyfit.kernels import Kernel
 
 

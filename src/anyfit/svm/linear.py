@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 from anyfit._backend import Array
 from anyfit._base import rules
-from anyfit._base.iterative import IterativeModel, sampling_phase, well_posed
+from anyfit._base.iterative import IterativeModel, sampling_phase
 from anyfit._base.linear import LinearClassifier
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.descent import descend, run_epoch
+from anyfit._solvers.free_descent import well_posed
 from anyfit._solvers.losses import HingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.stopping import Solution, Stopping

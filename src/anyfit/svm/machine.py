@@ -15,7 +15,9 @@ from tqdm import tqdm
 from anyfit._backend import Array, to_host
 from anyfit._backend.threads import limited_to
 from anyfit._base import Model, rules
-from anyfit._inputs.rows import Block, Rows, require_in_range
+from anyfit._inputs.arrays import require_in_range
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import column_moments
 from anyfit.kernels import RBF, Kernel, Linear, Polynomial
 from anyfit.svm.cache import KernelRows

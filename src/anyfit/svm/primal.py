@@ -9,7 +9,8 @@ import math
 from dataclasses import replace
 
 from anyfit._backend import Array
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import SmoothedHingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Columns, Preconditioner
@@ -47,13 +48,15 @@ def solve_primal(objective: LinearObjective, columns: Columns, stopping: Stoppin
         _Machine(objective, k, params[k : k + 1, :], columns, large)
         for k in range(objective.n_outputs)
     ]
+    # Rows that are not in memory are read by one machine at a time, on all cores. Few rows leave
+    # threads nothing to do but wait for the GIL.
+    together = rows.resident and rows.n_rows * rows.n_columns > 5 * _SMALL_DATA
+    fold = space.fold if together else space.fold_in_turn
     history, value = [], initial
     with stopping.steps() as steps:
         for _ in steps:
             history.append(value)
             if busy := [machine for machine in machines if machine.is_busy(tol)]:
-                # Rows that are not in memory are read by one machine at a time, on all cores.
-                fold = space.fold if rows.resident else space.fold_in_turn
                 fold(lambda machine: machine.advance(tol), busy)
             value = sum(machine.best_value for machine in machines)
             if stopping.early and not any(machine.is_busy(tol) for machine in machines):

@@ -3,8 +3,9 @@
 import numpy as np
 
 from anyfit._backend import HOST, Array, Space, to_host
-from anyfit._base.iterative import FreeDescent
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
+from anyfit._solvers.free_descent import FreeDescent
 from anyfit._solvers.losses import LogisticLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.stopping import Stopping

@@ -11,7 +11,8 @@ from anyfit._backend import Array, to_host
 from anyfit._base import Classifier, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit.kernels import Kernel
 from anyfit.svm.dual import DualSolution, Problem
 from anyfit.svm.machine import KernelMachine

@@ -80,13 +80,10 @@ class SVR(KernelMachine, Regressor):
         dual, edges = solution.beta[None, :], np.array([0, len(solution.rows)])
         self._keep_support(rows, prepared, solution.rows, dual, edges)
         self._level = float(level + solution.intercept)
-        self._narrow = rows.dtype == rows.y.dtype == space.xp.float32
         self.dual_coef_, self.n_iter_ = space.put(dual.copy()), solution.n_steps
         self._set_intercepts(space.full(1, self._level), lambda sums: sums)
 
     def _predict(self, rows: Rows) -> Array:
-        space = rows.space
-        dtype = rows.dtype if self._narrow else space.xp.float64
         return self._answer(
-            rows, lambda block: space.cast(self._group_sums(block).T + self._level, dtype)
+            rows, lambda block: self._as_answer(rows, self._group_sums(block).T + self._level)
         )

@@ -12,7 +12,8 @@ from anyfit._backend.threads import limited_to
 from anyfit._backend.walking import Paths
 from anyfit._base import Classifier, Model, Regressor, rules
 from anyfit._base.lazy import by_chunk
-from anyfit._inputs.rows import Block, Rows
+from anyfit._inputs.blocks import Block
+from anyfit._inputs.rows import Rows
 from anyfit.trees.structure import Trees
 from anyfit.trees.view import TreeView
 from anyfit.trees.workers import thread_count
@@ -161,11 +162,5 @@ class TreeRegressor(TreeModel, Regressor):
     _rules: ClassVar = REGRESSOR_RULES
     _n_classes = 0
 
-    def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
-        rows = super()._with_targets(rows, y)
-        self._narrow = rows.dtype == rows.y.dtype == np.float32
-        return rows
-
     def _predict(self, rows: Rows) -> Array:
-        dtype = rows.dtype if self._narrow else rows.space.xp.float64
-        return self._means(rows, lambda means: rows.space.cast(means, dtype))
+        return self._means(rows, lambda means: self._as_answer(rows, means))
