@@ -55,7 +55,9 @@ def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
                 if preconditioner.n_grams:
                     recent = math.sqrt(abs(descent * recent))
                 hidden = preconditioner.hidden_gap(search.gradient)
-                arrived = max(descent, recent) <= tol * (value + floor)
+                # An exact fit goes on finding gains in its own rounding.
+                rounding = 1e-14 * initial if quadratic and step >= 8 else 0.0
+                arrived = max(descent, recent) <= tol * (value + floor) + rounding
                 if arrived and objective.loss.flat_in_parts and preconditioner.n_grams:
                     # Steps cut short by corners make the recursion timid, so ask Newton himself.
                     arrived = step >= next_check
