@@ -223,3 +223,18 @@ def test_a_few_more_rows_than_are_scouted_do_not_hide_the_noise(n_rows):
     X = rng.normal(size=(n_rows, 10))
     y = X @ rng.normal(size=10) + 1.3 * rng.normal(size=n_rows)
     assert GaussianProcessRegressor().fit(X, y).noise_std_ == pytest.approx(1.3, rel=0.15)
+
+
+def test_copies_of_rows_are_no_proof_of_no_noise(backend):
+    X, y = draw(120)
+    rows = np.r_[np.arange(120), np.arange(60)]
+    once = GaussianProcessRegressor().fit(X, y).noise_std_
+    model = backend.fit(GaussianProcessRegressor(), X[rows], y[rows])
+    assert model.noise_std_ == pytest.approx(once, rel=0.02)
+
+
+def test_repeated_measurements_that_often_agree_all_count():
+    rng = np.random.default_rng(0)
+    X = column(np.repeat(np.arange(8), 40))
+    y = X[:, 0] + rng.choice([-1, 0, 1], len(X), p=[0.1, 0.8, 0.1])
+    assert GaussianProcessRegressor().fit(X, y).noise_std_ == pytest.approx(0.2**0.5, rel=0.1)

@@ -7,13 +7,29 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.optimize
 
-from anyfit._backend import Array
+from anyfit._backend import Array, to_host
+from anyfit._inputs.rows import Rows
 from anyfit.gaussian_process.exact import Exact
 from anyfit.gaussian_process.inducing import Inducing
 from anyfit.kernels import Kernel
 
 # How far a value may move from where the data alone would put it.
 _REACH = math.log(1e5)
+
+
+def without_copies(rows: Rows) -> Rows:
+    """One of each row, if rows that share their X nearly always share their target too.
+
+    Those are copies, not repeated measurements, and the likelihood would take their agreement for
+    proof that there is no noise.
+    """
+    X, y = to_host(rows.wide().block().X), to_host(rows.y)[:, 0]
+    _, firsts, groups, sizes = np.unique(X, True, True, True, axis=0)
+    varied = np.bincount(groups, y != y[firsts][groups]) > 0
+    if varied.sum() >= 0.2 * np.count_nonzero(sizes > 1):
+        return rows
+    kept = np.union1d(firsts, np.flatnonzero(varied[groups]))
+    return rows.take(rows.space.put(kept))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from anyfit._solvers.scales import bulk_scales, column_scales
 from anyfit._solvers.stopping import Solution
 from anyfit.gaussian_process.exact import Exact
 from anyfit.gaussian_process.inducing import Inducing, choose_points
-from anyfit.gaussian_process.learning import Learner
+from anyfit.gaussian_process.learning import Learner, without_copies
 from anyfit.gaussian_process.posterior import jittered_factor
 from anyfit.gaussian_process.starts import about, fitted_to_spread, sharing_variance, with_variances
 from anyfit.kernels import Kernel, Matern
@@ -196,6 +196,9 @@ class GaussianProcessRegressor(Regressor):
         rng: np.random.Generator,
     ) -> tuple[Kernel, float]:
         """Climb on a few rows from several starts, and then on all from the best point so far."""
+        if self.n_inducing is not None:
+            rows = rows.sample(max(_LEARNING_ROWS, 20 * self.n_inducing))
+        rows = without_copies(rows)
         scout = Exact(rows.sample(_SCOUTING_ROWS), centre)
         draws = starts[0] + rng.normal(0, 1.5, (self.n_restarts_optimizer, len(starts[0])))
         peaks = [
@@ -203,8 +206,6 @@ class GaussianProcessRegressor(Regressor):
             for start in [*learner.ranked(scout, starts)[:2], *draws]
         ]
         best = scouted = learner.ranked(scout, peaks)[0]
-        if self.n_inducing is not None:
-            rows = rows.sample(max(_LEARNING_ROWS, 20 * self.n_inducing))
         if rows.n_rows > _SCOUTING_ROWS:
             # A few rows can miss fine structure, so the short starts are heard again.
             process = process_on(rows, learner.unpack(starts[-1])[0])
