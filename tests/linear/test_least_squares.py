@@ -1,12 +1,15 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 import sklearn.linear_model
 from hypothesis import given
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import CountVectorizer
 
 import anyfit
 from tests.cases import column, public_data, seeds
@@ -281,3 +284,31 @@ def test_large_sparse_rows_get_the_shortest_solution(backend, monkeypatch, shape
     expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(axis=0), rcond=1e-10)[0]
     assert_allclose(backend.get(model.coef_), expected.T, rtol=1e-6, atol=1e-7)
     assert (model.rank_ is None) == (steps > 1)
+
+
+def test_the_rank_of_text_messages():
+    messages = pd.read_csv(public_data("sms_spam.csv.gz"))[:1000]
+    X = CountVectorizer().fit_transform(messages["text"]).toarray().astype("f8")
+    model = anyfit.LinearRegression().fit(X, messages["label"] == "spam")
+    assert model.rank_ == np.linalg.matrix_rank(X - X.mean(axis=0), rtol=1e-10)
+
+
+def large_sparse(dtype):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((12_000, 1000), density=0.005, dtype=dtype, rng=rng).tolil()
+    return X, X @ rng.normal(size=1000) + 0.1 * rng.normal(size=12_000)
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("f4", 1e5), ("f8", 1.7e9)])
+@pytest.mark.parametrize("model", [anyfit.LinearRegression(), anyfit.Ridge(1e-12)], ids=str)
+def test_one_ruling_column_of_large_sparse_rows_hides_no_other(model, dtype, offset):
+    X, y = large_sparse(dtype)
+    X = scipy.sparse.hstack([X, np.ones((12_000, 1), dtype)])
+    model = clone(model).set_params(fit_intercept=False).fit(X, y + offset)
+    assert np.std(X.astype("f8") @ model.coef_ - y) < 0.1
+
+
+def test_large_sparse_columns_that_differ_by_their_rounding_are_one():
+    X, y = large_sparse("f4")
+    X[:, 1] = X[:, [0]] * np.float32(1.8)
+    assert np.abs(anyfit.LinearRegression().fit(X, y).coef_).max() < 5

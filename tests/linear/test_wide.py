@@ -115,3 +115,20 @@ def test_no_intercept_matches_liblinear(backend, loss):
     model = backend.fit(LinearSVC(loss=loss, **options), X, y)
     exact = sklearn.svm.LinearSVC(loss=loss, tol=1e-8, **options).fit(X, y)
     assert_allclose(backend.call(model.decision_function, X), exact.decision_function(X), atol=2e-3)
+
+
+@pytest.mark.parametrize("heavy", [1e8, 1e10])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_one_heavy_row_leaves_the_scores_their_digits(dtype, heavy):
+    X, Y, _ = draw("plain", dtype)
+    weight = np.r_[heavy, np.ones(59)]
+    ours, narrow = (RidgeCV([1, 1e5]).fit(A, Y, weight) for A in (X, as_square(X)))
+    assert_allclose(ours.cv_scores_, narrow.cv_scores_, rtol=1e-4)
+
+
+def test_a_huge_c_gives_the_hard_margin():
+    X, Y, _ = draw("plain", "f8")
+    y, Z = (Y[:, 1] > 0).astype(int), as_square(X)
+    model, exact = LinearSVM(C=1e12).fit(X, y), sklearn.svm.SVC(kernel="linear", tol=1e-9).fit(Z, y)
+    assert model.n_iter_ < 5
+    assert_allclose(model.decision_function(X), exact.decision_function(Z), atol=1e-3)

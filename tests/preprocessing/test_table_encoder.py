@@ -105,3 +105,18 @@ def test_a_stray_word_among_numbers_is_named_and_bins_are_categories():
         anyfit.TableEncoder().fit(pd.DataFrame({"a": [*map(str, range(30)), "unknown"]}))
     binned = anyfit.TableEncoder().fit_transform(pd.DataFrame({"a": pd.cut([1, 4], 2)}))
     assert_array_equal(binned, np.eye(2))
+
+
+@pytest.mark.parametrize("pattern", ["{},200", "${}", "{},5", "{} %", "3/{}/2020", "{}.03.2020"])
+def test_formatted_numbers_and_dates_are_not_taken_for_categories(pattern):
+    frame = pd.DataFrame({"a": [pattern.format(i) for i in range(1, 21)] * 5})
+    with pytest.raises(ValueError, match="'a' of X holds formatted"):
+        anyfit.TableEncoder().fit(frame)
+    assert anyfit.TableEncoder(categorical=["a"]).fit_transform(frame).shape == (100, 20)
+
+
+@pytest.mark.parametrize("values", [[True, False], [0, 1]])
+def test_numbers_are_refused_where_words_were_fitted(values):
+    encoder = anyfit.TableEncoder().fit(pd.DataFrame({"a": ["yes", "no"]}))
+    with pytest.raises(ValueError, match="held categories in fit, and now holds numbers"):
+        encoder.transform(pd.DataFrame({"a": values}))

@@ -18,6 +18,8 @@ from anyfit._inputs.rows import Rows
 from anyfit._inputs.targets import class_factors, require_rows
 from anyfit.metrics import accuracy_score
 
+_NAME_CLASSES = " Pass every label as `classes` in the first partial_fit."
+
 
 def _coded(rows: Rows, positions: Array, codes: Array, factors: Array | None) -> Rows:
     """Rows whose labels are at `positions` among those that `codes` and `factors` are for."""
@@ -134,7 +136,7 @@ class Classifier(ClassifierMixin, Model):
             factors = class_factors(class_weight, found, totals)
             # A class with no weight has no rows, so it is no class.
             present = totals * factors > 0
-            self._set_classes(found[present], rows)
+            self._set_classes(found[present], rows, _NAME_CLASSES * ("classes" in options))
             codes = np.maximum(np.cumsum(present) - 1, 0)
         else:
             named = None if named is None else distinct(read_labels(named, "classes"))[0]
@@ -146,8 +148,8 @@ class Classifier(ClassifierMixin, Model):
             factors = class_factors(class_weight, classes, np.ones(len(classes)))[codes]
         return codes, None if class_weight is None else factors
 
-    def _set_classes(self, classes: Array, rows: Rows) -> None:
-        require_classes(classes, rows.n_rows)
+    def _set_classes(self, classes: Array, rows: Rows, remedy: str = "") -> None:
+        require_classes(classes, rows.n_rows, remedy)
         self._labels = Labels(classes)
         self._precision = "float64" if rows.dtype == rows.space.xp.float64 else "float32"
 

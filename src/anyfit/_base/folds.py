@@ -41,8 +41,9 @@ def make_folds(cv: Any, n_rows: int, y: Any, groups: Any, stratify: bool) -> lis
     if cv is None or isinstance(cv, Integral):
         name = f"{'Stratified' * stratify}{'Group' * (groups is not None)}KFold"
         cv = getattr(model_selection, name)(5 if cv is None else cv)
+    codes: Array = _for_splitter(y, stratify)
     if hasattr(cv, "split"):
-        cv = cv.split(np.empty((n_rows, 0)), _for_splitter(y, stratify), groups)
+        cv = cv.split(np.empty((n_rows, 0)), codes, groups)
     elif groups is not None:
         raise ValueError("groups has no effect on a list of folds. Leave one of them out.")
     folds = [(_positions(train, n_rows), _positions(test, n_rows)) for train, test in cv]
@@ -50,6 +51,12 @@ def make_folds(cv: Any, n_rows: int, y: Any, groups: Any, stratify: bool) -> lis
         np.isin(groups[test], groups[train]).any() for train, test in folds
     ):
         raise ValueError("cv puts a group on both sides of a fold. Use a number, or GroupKFold.")
+    varied = stratify and codes is not None and codes.any()
+    if varied and any(np.ptp(codes[train]) == 0 for train, _ in folds):
+        raise ValueError(
+            "The training rows of a fold have one class only. Each class needs rows in at least "
+            "two folds: get more of the rare one, or change cv."
+        )
     if not folds:
         raise ValueError("cv gave no folds. A generator can be used only once: pass a list.")
     return folds

@@ -50,7 +50,7 @@ def read_numbers(data: Any, argument: str) -> Numbers:
         if (sparse := as_sparse(data)) is not None:
             return _described(sparse, sparse.space, argument)
         if not is_array(data) and (frame := tables.as_frame(data)) is not None:
-            values, names = tables.frame_values(frame, argument)
+            values, names = tables.frame_values(frame, argument, tables.is_series(data))
             rounding = np.array([_EPSILON.get(name, EPSILON_64) for name in names])
             if tables.is_series(data):
                 return Numbers(values[:, 0], HOST, values.dtype == np.float32)
@@ -135,7 +135,10 @@ def require_finite(
         place = f"column {columns[position[1]]!r}" if columns else f"column {position[1]}"
     else:
         place = f"row {position[0]}"
-    raise ValueError(f"{argument} contains {fault} in {place}. Fill it in or drop those rows.")
+    remedy = "Fill it in or drop those rows."
+    if argument == "X" and fault != "infinity":
+        remedy += " TableEncoder fills it, and trees take it."
+    raise ValueError(f"{argument} contains {fault} in {place}. {remedy}")
 
 
 def read_floats(data: Any, argument: str, space: Space) -> Array:

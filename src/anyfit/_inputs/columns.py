@@ -20,6 +20,11 @@ _MICROSECONDS_A_DAY = 86_400e6
 # "007" is a code, not a number.
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?")
+# "1,200", "1,5", "$12", "7 %" or "3/4/2020", which mean different things in different countries.
+_FORMATTED = re.compile(
+    r"[-+]?([$€£¥] ?[-+]?[\d.,]+|[\d.,]+ ?[%$€£]|\d[\d.]*,[\d.,]+)"
+    r"|\d\d?[/.-]\d\d?[/.-]\d{2,4}( [\d:]+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,15 @@ class Column:
 
     def non_numbers(self) -> list[str]:
         return [name for name in self.names if _measured(name)[0] != NUMBER]
+
+    def formatted(self) -> list[str]:
+        return [name for name in self.names if _FORMATTED.fullmatch(name)]
+
+    def cannot_mean(self, categories: Sequence[str]) -> bool:
+        """Whether it holds numbers or booleans, and the categories are all words."""
+        if self.textual or not any(isinstance(_value_of(name), float) for name in self.names):
+            return False
+        return bool(categories) and all(isinstance(_value_of(name), str) for name in categories)
 
     def places_among(self, categories: Sequence[str]) -> Array:
         """Each row's position among some categories, or -1.

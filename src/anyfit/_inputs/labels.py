@@ -95,18 +95,12 @@ def _host_labels(y: Any, argument: str) -> Array:
     return tables.series_values(columns[0]) if tables.is_series(y) else frame.to_numpy()
 
 
-def _is_missing(label: Any) -> bool:
-    # NaN is unequal to itself, and pandas' NA answers neither True nor False.
-    same = label == label
-    return label is None or not (same is True or same is np.True_)
-
-
 def _typed(values: Array, argument: str) -> Array:
     """Python objects as an array of numbers, where that changes no value."""
     kinds = set(map(type, values))
     if kinds == {str}:
         return values
-    if any(map(_is_missing, values)):
+    if any(map(tables.is_missing, values)):
         raise _missing(argument)
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
         numbers = np.array(values.tolist())
@@ -138,11 +132,11 @@ def distinct(values: Array) -> tuple[Array, Array]:
     return classes, np.searchsorted(classes, values).astype(np.int64, copy=False)
 
 
-def require_classes(classes: Array, n_rows: int) -> None:
+def require_classes(classes: Array, n_rows: int, remedy: str = "") -> None:
     if len(classes) < 2:
         raise ValueError(
             f"y has one class only, {classes.tolist()}, among the rows with a positive weight. "
-            "A classifier needs at least two."
+            f"A classifier needs at least two.{remedy}"
         )
     fractional = classes.dtype.kind == "f" and np.any(classes != np.round(classes))
     if fractional and len(classes) > min(_MOST_FRACTIONAL_CLASSES, max(2, n_rows // 2)):

@@ -1,5 +1,6 @@
 """pandas, polars and Arrow frames, through one code path."""
 
+import contextlib
 from numbers import Real
 from typing import Any
 
@@ -33,7 +34,7 @@ def as_frame(data: Any) -> Any:
     return table if isinstance(table, nw.DataFrame) else None
 
 
-def frame_values(frame: Any, argument: str) -> tuple[Array, list[str]]:
+def frame_values(frame: Any, argument: str, series: bool) -> tuple[Array, list[str]]:
     """A frame as one float matrix, with NaN for missing values, and each column's dtype name."""
     schema = frame.schema
     dtypes = list(schema.values())
@@ -46,7 +47,8 @@ def frame_values(frame: Any, argument: str) -> tuple[Array, list[str]]:
             return values.astype(target, copy=False), names
     values = np.empty(frame.shape, target, order="F")
     for j, name in enumerate(schema):
-        values[:, j] = column_values(frame.get_column(name), f"Column {name!r} of {argument}")
+        subject = argument if series else f"Column {name!r} of {argument}"
+        values[:, j] = column_values(frame.get_column(name), subject)
     return values, names
 
 
@@ -84,15 +86,25 @@ def column_values(column: Any, subject: str) -> Array:
     return object_values(np.where(column.is_null().to_numpy(), None, values), subject)
 
 
+def is_missing(cell: Any) -> bool:
+    # NaN is unequal to itself, and pandas' NA answers neither True nor False.
+    same = cell == cell
+    return cell is None or not (same is True or same is np.True_ or isinstance(same, np.ndarray))
+
+
 def object_values(cells: Array, subject: str) -> Array:
     """Python objects as floats. Text is refused even where it spells a number: "007" may not."""
     odd = next((cell for cell in cells.flat if isinstance(cell, _NOT_NUMBERS)), None)
     if odd is not None:
         kind = "text" if isinstance(odd, str | bytes) else "dates"
-        raise ValueError(
-            f"{subject} holds {kind}, such as {odd!r:.40}. Give TableEncoder a frame of it."
-        )
+        remedy = "Put it in a frame, and encode that with TableEncoder."
+        if subject == "y" and kind == "text":
+            remedy = "Convert it to numbers, or use a classifier."
+        raise ValueError(f"{subject} holds {kind}, such as {odd!r:.40}. {remedy}")
     try:
+        with contextlib.suppress(TypeError):
+            return cells.astype(np.float64)
+        cells = np.where(np.frompyfunc(is_missing, 1, 1)(cells).astype(bool), None, cells)
         return cells.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{subject} holds something other than numbers: {error}") from error

@@ -33,7 +33,8 @@ def sparse_ridge(
     residual = rows.reduce(lambda block: back(block, block.y.T))
     W, direction = xp.zeros_like(residual), scaling * residual
     size, error = dots(residual, direction), dots(residual, units * residual)
-    goal = max(stopping.tol, 1e-15) ** 2 * error
+    first, objective = error, rows.reduce(lambda block: dots(block.weighted(block.y.T), block.y.T))
+    goal = max(stopping.tol, 1e-15) ** 2 * first
     history: list[float] = []
     with stopping.steps() as steps, rows.space.between_folds():
         for _ in steps:
@@ -45,6 +46,9 @@ def sparse_ridge(
             scaled = scaling * residual
             size, previous = dots(residual, scaled), size
             error = dots(residual, units * residual)
+            # Where one column explains nearly all, the first residual says nothing of the others.
+            objective = objective - length * previous
+            goal = xp.minimum(goal, xp.maximum(stopping.tol * objective, 1e-26 * first))
             if bool(xp.all(error <= goal)):
                 return Solution(W, history)
             direction = scaled + xp.where(active, size / previous, 0.0) * direction

@@ -40,9 +40,9 @@ class DualRidge:
         more, shift = self._duals(y - level - self.wide.times(W) - self.diagonal * duals)
         return W + self.wide.combine(more.T), level + shift
 
-    def left_out_errors(self, y: Array) -> Array:
-        """Each row's error under the fit to all the others."""
-        slack = self.factor.sensitivity[:, None]
-        if self.even is not None:
-            slack = slack - self.even**2 / self.wide.space.xp.sum(self.even)
-        return self._duals(y)[0] / slack
+    def left_out_errors(self, y: Array) -> Array | None:
+        """Each row's error under the fit to the others; None if one row sets the intercept."""
+        xp, whole = self.wide.space.xp, self.factor.sensitivity[:, None]
+        slack = whole if self.even is None else whole - self.even**2 / xp.sum(self.even)
+        least = 0.05 if self.factor.R.dtype == xp.float32 else 1e-5
+        return self._duals(y)[0] / slack if bool(xp.all(slack > least * whole)) else None

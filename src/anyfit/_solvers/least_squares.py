@@ -4,6 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from anyfit._backend import HOST, Array, Space, space_of, to_host
+from anyfit._inputs.arrays import EPSILON_64
 from anyfit._solvers.factors import MOST_INFLATION, placed, plus_diagonal, trusted_factor
 from anyfit._solvers.summary import SMALL_PROBLEM, Summary, column_noise
 
@@ -86,7 +87,10 @@ def _shortest_solution(
 ) -> tuple[Array, int]:
     """A direction v is null where `|A v| <= |noise * v|`: the data cannot tell it from zero."""
     xp, width = space.xp, A.shape[1]
-    live = xp.nonzero(space.row_squares(A.T) > noise**2)[0]
+    squares = space.row_squares(A.T)
+    live = xp.nonzero(squares > noise**2)[0]
+    # A factorisation's errors add up over the rows, and do not cancel where most values are equal.
+    noise = noise + 2 * A.shape[0] * EPSILON_64 * xp.sqrt(squares)
     if live.shape[0] == 0:
         return space.full((width, B.shape[1]), 0.0), 0
     if live.shape[0] < width:

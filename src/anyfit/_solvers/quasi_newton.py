@@ -74,7 +74,7 @@ def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
                         moved, descent = search.retry()
                         finished = not moved
                         trouble = (
-                            _STALLED if finished and max(descent / 2, hidden) > enough else None
+                            STALLED if finished and max(descent / 2, hidden) > enough else None
                         )
                 elif objective.penalty == 0 and not quadratic and search.value < 1e-12 * initial:
                     finished, trouble = True, _SEPARABLE
@@ -84,7 +84,7 @@ def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
     return Solution(search.params, history, stopping.out_of_steps("Raise max_iter, or lower C"))
 
 
-_STALLED = (
+STALLED = (
     "stopped short of tol: rounding hides any further gain. Look for extreme values in X, "
     "raise tol, or lower C."
 )

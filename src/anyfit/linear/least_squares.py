@@ -58,16 +58,23 @@ class _LeastSquares(LinearRegressor):
             self._summary = None
 
     def _fit_sparse(self, rows: Rows, alphas: Array, stopping: Stopping) -> Solution:
-        columns, free = column_moments(rows), float(self.fit_intercept)
+        """With no penalty, a solution that has any trouble is not kept."""
+        space, xp, free = rows.space, rows.space.xp, float(self.fit_intercept)
+        columns = column_moments(rows)
         mean, level = columns.mean[0, :], free * target_moments(rows).mean[0, :]
+        y, between = rows.y - level, rows.total_weight * mean**2
         solution = sparse_ridge(
-            replace(rows, y=rows.y - level),
+            replace(rows, y=y),
             free * mean,
-            columns.squares + (1 - free) * rows.total_weight * mean**2,
-            rows.space.put(alphas)[:, None],
+            columns.squares + (1 - free) * between,
+            space.put(alphas)[:, None],
             stopping,
         )
-        if alphas.any() or not solution.trouble:  # with no penalty, only an arrival counts
+        if not alphas.any():
+            leaning = solution.params**2 @ (columns.squares[0, :] + between) * rows.rounding**2
+            if bool(xp.any(leaning > 1e-10 * rows.total_weight * xp.mean(y * y, axis=0))):
+                solution = replace(solution, trouble="leans on the rounding of X.")
+        if alphas.any() or not solution.trouble:
             self._set_regression(rows, solution.params, free * mean, level, columns.variance[0, :])
             self._summary = None
         return solution
@@ -117,8 +124,7 @@ class LinearRegression(_LeastSquares):
             # Conjugate gradients get about the time that the direct solution would take.
             values = (rows.X.values.shape[0] + 4 * rows.n_columns) * rows.y.shape[1]
             step = _STEP_COST * values + _STEP_OVERHEAD
-            tol = max(1e-10, 10 * rows.rounding)
-            stopping = Stopping("LinearRegression", min(_MOST_STEPS, 1 + int(work / step)), tol)
+            stopping = Stopping("LinearRegression", min(_MOST_STEPS, 1 + int(work / step)), 1e-13)
             if not self._fit_sparse(rows, np.zeros(1), stopping).trouble:
                 return
         self._fit_directly(rows)
@@ -138,7 +144,8 @@ class Ridge(_LeastSquares):
         The matrix G. By default the identity.
     fit_intercept : bool, default=True
     tol : float, default=1e-6
-        For large sparse X, solved by conjugate gradients: the relative residual at which to stop.
+        For large sparse X, solved by conjugate gradients: the relative residual at which to stop,
+        once the objective is also estimated to be within this fraction of its minimum.
     max_iter : int, default=10000
         The most steps of conjugate gradients.
 

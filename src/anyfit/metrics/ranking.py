@@ -153,6 +153,11 @@ def _scored(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> Itera
         scores = read_targets(y_score, space, "The matrix of scores")
         scores = space.xp.reshape(scores, (scores.shape[0], -1))
         require_rows(scores, len(truth), "The matrix of scores", "y_true")
+        if len(classes) == 1:
+            raise ValueError(
+                "y_true has one class only. ROC AUC needs 2 classes, and other scores need the "
+                "model's classes_ as labels."
+            )
         if len(classes) != max(2, scores.shape[1]):
             raise ValueError(
                 f"The scores are for {max(2, scores.shape[1])} classes, and the labels have "

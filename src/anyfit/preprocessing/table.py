@@ -145,12 +145,13 @@ class TableEncoder(Transformer):
         )
         out = np.zeros(shape, order="F")
         for j, (plan, column) in enumerate(zip(self._plans, columns, strict=True)):
-            if EMPTY not in (plan.kind, column.kind) and plan.kind != column.kind:
+            kind = NUMBER if column.cannot_mean(plan.categories) else column.kind
+            if EMPTY not in (plan.kind, kind) and plan.kind != kind:
                 odd = column.non_numbers()
                 example = f" such as {odd[0]!r:.40}" if odd else ""
                 raise ValueError(
                     f"Column {names[j] if names else j!r} of X held {plan.kind} in fit, and now "
-                    f"holds {column.kind}{example}."
+                    f"holds {kind}{example}."
                 )
             plan.write(column, out[:, edges[j] : edges[j + 1]])
         return home_of(X).put(out)
@@ -204,6 +205,11 @@ class TableEncoder(Transformer):
             )
         counts = np.bincount(column.values + 1, minlength=len(column.names) + 1)
         odd = [text for text in column.non_numbers() if not text.isdigit()]
+        if not column.declared and len(odd) > 12 and len(column.formatted()) > 0.8 * len(odd):
+            raise ValueError(
+                f"Column {name!r} of X holds formatted numbers or dates, such as "
+                f"{column.formatted()[0]!r}. Convert them, or make the column categorical."
+            )
         if not column.declared and 0 < len(odd) <= 3 and len(column.names) - len(odd) > 12:
             raise ValueError(
                 f"Column {name!r} of X holds numbers, but also {odd}. Replace those, add them to "

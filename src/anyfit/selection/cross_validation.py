@@ -188,7 +188,8 @@ def cross_val_predict(
             classes.add(tuple(read_labels(model.classes_).tolist()))
     if len(classes) > 1:
         raise ValueError(
-            f"Some folds lack a class, so their {method} differ. Use stratified folds."
+            f"Some folds lack a class, so their {method} differ. Use stratified folds, and "
+            "drop any class of one row."
         )
     space = space_of(answers[0])
     with space.active():

@@ -22,8 +22,8 @@ from anyfit.svm.primal import solve_primal
 class LinearSVC(LinearClassifier, IterativeModel):
     """Minimise |w|^2 / 2 + C sum(weight max(0, 1 - y (w.x + b))^2).
 
-    The intercept is not penalised, and the columns need no scaling. More than two classes are
-    learned one against the rest.
+    The intercept is not penalised. The solver takes columns of any scale, but their units weigh
+    the penalty. More than two classes are learned one against the rest.
 
     Parameters
     ----------

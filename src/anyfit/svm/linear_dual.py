@@ -96,7 +96,8 @@ def solve_in_dual(objective: LinearObjective, stopping: Stopping) -> Solution | 
         return None
     W = wide.combine(space.put(np.stack([machine.beta[: rows.n_rows] for machine in machines])))
     b = space.put(np.array([[machine.intercept] for machine in machines]))
-    return Solution(space.xp.concat([W, b], axis=1), history)
+    stretches = space.put(np.array([[machine.stretch] for machine in machines]))
+    return Solution(stretches * space.xp.concat([W, b], axis=1), history)
 
 
 def _all_rare(objective: LinearObjective) -> bool:
@@ -120,7 +121,7 @@ class _Machine:
         self.target = np.append(signs, [0.0] * self.spare)
         self.beta, self.residual = np.zeros(len(self.target)), self.target
         self.violations = violations(self.beta, self.residual, self.low, self.high, 0.0)
-        self.working, self.intercept = np.arange(0), 0.0
+        self.working, self.intercept, self.stretch = np.arange(0), 0.0, 1.0
         #: The primal objective, and the duality gap as a share of it.
         self.value, self.gap = float(costs.sum()), math.inf
 
@@ -143,8 +144,13 @@ class _Machine:
         n_rows = len(self.signs)
         beta = self.beta[:n_rows]
         residual = self.residual[:n_rows] + self.squared * beta / (2 * self.costs)
-        losses = np.maximum(self.signs * (residual - self.intercept), 0) ** (1 + self.squared)
-        self.value = float(beta @ (self.signs - residual) / 2 + self.costs @ losses)
+        margins = 1 - self.signs * (residual - self.intercept)
+        penalty, least = float(beta @ (self.signs - residual)) / 2, float(margins.min())
+        losses = float(self.costs @ np.maximum(1 - margins, 0) ** (1 + self.squared))
+        self.value, self.stretch = penalty + losses, 1.0
+        if least > 0 and penalty < self.value * least**2:
+            # Stretched until no row falls short, a separating plane serves any large C.
+            self.value, self.stretch = penalty / least**2, 1 / least
         dual = self.beta @ (self.target + self.residual) / 2
         # A gap below the rounding of the products proves nothing.
         rounding = 2.0**-52 * (np.abs(self.beta) @ self.kernel.lengths) ** 2 / n_rows

@@ -14,7 +14,7 @@ from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import SmoothedHingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Columns, Preconditioner
-from anyfit._solvers.quasi_newton import minimise, working_tolerance
+from anyfit._solvers.quasi_newton import STALLED, minimise, working_tolerance
 from anyfit._solvers.stopping import Solution, Stopping
 
 # The columns of a row's state.
@@ -63,7 +63,8 @@ def solve_primal(objective: LinearObjective, columns: Columns, stopping: Stoppin
                 break
     trouble = None
     if stopping.early and any(machine.gap > max(stopping.tol, 1e-9) for machine in machines):
-        trouble = f"did not converge in {len(history)} rounds. Raise max_iter or tol, or lower C."
+        cut_short = stopping.out_of_steps("Raise max_iter or tol, or lower C")
+        trouble = cut_short if len(history) == stopping.max_iter else STALLED
     return Solution(space.xp.concat([machine.best for machine in machines]), history, trouble)
 
 
