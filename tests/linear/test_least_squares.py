@@ -300,7 +300,7 @@ def large_sparse(dtype):
 
 
 @pytest.mark.parametrize(("dtype", "offset"), [("f4", 1e5), ("f8", 1.7e9)])
-@pytest.mark.parametrize("model", [anyfit.LinearRegression(), anyfit.Ridge(1e-12)], ids=str)
+@pytest.mark.parametrize("model", [anyfit.LinearRegression(), anyfit.Ridge(1e-20)], ids=str)
 def test_one_ruling_column_of_large_sparse_rows_hides_no_other(model, dtype, offset):
     X, y = large_sparse(dtype)
     X = scipy.sparse.hstack([X, np.ones((12_000, 1), dtype)])
