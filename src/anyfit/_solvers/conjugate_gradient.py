@@ -28,13 +28,19 @@ def sparse_ridge(
     def dots(U: Array, V: Array) -> Array:
         return xp.sum(U * V, axis=1, keepdims=True)
 
+    def objective(W: Array) -> Array:
+        def of_block(block: Block) -> Array:
+            misses = block.times(W) - (W @ centre)[:, None] - block.y.T
+            return dots(block.weighted(misses), misses)
+
+        return rows.reduce(of_block) + alphas * dots(W, W)
+
     units = xp.where(squares > 0, 1 / (squares + alphas), 0.0)
     scaling = units if bool(xp.any(alphas > 0)) else rows.space.wide(units > 0)
     residual = rows.reduce(lambda block: back(block, block.y.T))
     W, direction = xp.zeros_like(residual), scaling * residual
     size, error = dots(residual, direction), dots(residual, units * residual)
-    first, objective = error, rows.reduce(lambda block: dots(block.weighted(block.y.T), block.y.T))
-    goal = max(stopping.tol, 1e-15) ** 2 * first
+    goal, least = max(stopping.tol, 1e-15) ** 2 * error, 1e-26 * error
     history: list[float] = []
     with stopping.steps() as steps, rows.space.between_folds():
         for _ in steps:
@@ -46,10 +52,10 @@ def sparse_ridge(
             scaled = scaling * residual
             size, previous = dots(residual, scaled), size
             error = dots(residual, units * residual)
-            # Where one column explains nearly all, the first residual says nothing of the others.
-            objective = objective - length * previous
-            goal = xp.minimum(goal, xp.maximum(stopping.tol * objective, 1e-26 * first))
             if bool(xp.all(error <= goal)):
-                return Solution(W, history)
+                # Where one column explains nearly all, the first error says nothing of the others.
+                goal = xp.minimum(goal, xp.maximum(stopping.tol * objective(W), least))
+                if bool(xp.all(error <= goal)):
+                    return Solution(W, history)
             direction = scaled + xp.where(active, size / previous, 0.0) * direction
     return Solution(W, history, stopping.out_of_steps("Raise max_iter or alpha"))
