@@ -80,6 +80,11 @@ class Rows:
     def total_weight(self) -> float:
         return float(self.n_rows if self.weight is None else self.space.xp.sum(self.weight))
 
+    @property
+    def sample_size(self) -> int:
+        """Enough rows to show where the columns lie, and few enough to sort in no time."""
+        return min(128, 2**19 // self.n_columns + 16)
+
     def column_rounding(self) -> Array:
         return self.space.put(np.broadcast_to(self.rounding, self.n_columns).copy())
 

@@ -38,7 +38,7 @@ class DualRidge:
         duals, level = self._duals(y)
         W = self.wide.combine(duals.T)
         more, shift = self._duals(y - level - self.wide.times(W) - self.diagonal * duals)
-        return W + self.wide.combine(more.T), level + shift
+        return W + self.wide.combine(more.T, self.wide.dtype), level + shift
 
     def left_out_errors(self, y: Array) -> Array | None:
         """Each row's error under the fit to the others; None if one row sets the intercept."""

@@ -1,5 +1,6 @@
 """Cholesky factors that say how far they can be trusted."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from anyfit._backend import Array, Space, space_of
@@ -19,8 +20,9 @@ class Factor:
 
     def solve(self, B: Array) -> Array:
         space = space_of(B)
-        inner = space.times_rows(space.cast(B.T, self.inverse.dtype), self.inverse.T)
-        return space.wide(space.times_rows(inner, self.inverse).T)
+        with space.between_folds() if B.shape[1] <= 8 else nullcontext():
+            inner = space.times_rows(space.cast(B.T, self.inverse.dtype), self.inverse.T)
+            return space.wide(space.times_rows(inner, self.inverse).T)
 
 
 def trusted_factor(space: Space, gram: Array, most: float = MOST_INFLATION) -> Factor | None:

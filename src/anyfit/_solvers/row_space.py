@@ -4,6 +4,7 @@ Under a penalty on |w|^2, the best w is a combination of the rows. So n rows pos
 unknowns, however many columns they have.
 """
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 from anyfit._backend import Array, DType
@@ -49,14 +50,16 @@ class RowSpace:
         space, wide = self.space, self.space.xp.float64
         matrix = plus_diagonal(space, self.products(self.dtype), space.cast(diagonal, self.dtype))
         most = MOST_INFLATION if self.dtype == wide else _MOST_NARROW_INFLATION
-        if (factor := trusted_factor(space, matrix, most)) or self.dtype == wide:
+        with space.between_folds() if self.rows.n_rows <= 3000 else nullcontext():
+            factor = trusted_factor(space, matrix, most)
+        if factor or self.dtype == wide:
             return factor
         self.dtype = wide
         return self.factor(diagonal)
 
-    def combine(self, R: Array) -> Array:
-        """`R @ X`, in float64."""
-        rows = replace(self.rows.wide(), y=R.T)
+    def combine(self, R: Array, dtype: DType = None) -> Array:
+        """`R @ X`, from products in float64 unless told."""
+        rows = replace(self.rows, y=R.T, dtype=dtype or self.space.xp.float64)
         height = rows.block_height(at_least=4 * R.shape[0])
         return rows.reduce(lambda block: block.combine(block.y.T), height=height)
 

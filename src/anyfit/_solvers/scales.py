@@ -35,7 +35,7 @@ def origin_for(rows: Rows, scales: Scales) -> Array | None:
 def bulk_scales(rows: Rows, plain: Scales) -> Scales:
     """The mean and variance, but the median and usual spread of columns with extreme values."""
     xp, mean, variance = rows.space.xp, plain.centre, plain.variance
-    sample = rows.space.wide(rows.dense().sample(min(128, 2**19 // rows.n_columns + 16)).block().X)
+    sample = rows.space.wide(rows.dense().sample(rows.sample_size).block().X)
     size = sample.shape[0]
     median = xp.sort(sample, axis=0, stable=False)[size // 2, :]
     gaps = xp.sort(xp.abs(sample - median), axis=0, stable=False)

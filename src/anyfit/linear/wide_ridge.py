@@ -16,7 +16,9 @@ class WideRidge:
 
     def __init__(self, rows: Rows, fit_intercept: bool) -> None:
         self.fit_intercept = fit_intercept
-        self.origin = origin_for(rows, column_scales(rows)) if fit_intercept else None
+        # Any origin gives the same plane, so a few rows are enough to choose a good one.
+        few = rows.sample(rows.sample_size)
+        self.origin = origin_for(few, column_scales(few)) if fit_intercept else None
         if self.origin is not None:
             rows = rows.converted(lambda X: X - self.origin)
         self.level = float(fit_intercept) * rows.space.wide(rows.y[0, :])

@@ -164,7 +164,9 @@ def product_filters(rows: Rows, metric: Minkowski) -> list[Any]:
     space, xp = rows.space, rows.space.xp
     # Half-precision products are bound by their output, and gain nothing from fewer columns.
     projectable = "float32" in space.product_dtypes and rows.n_columns >= 96 and rows.n_rows >= 4096
-    sample = metric.embedded(space, rows.sample(2048 if projectable else 128).block().X)
+    sample = metric.embedded(
+        space, rows.sample(2048 if projectable else rows.sample_size).block().X
+    )
     frame = Frame(space, sample)
     dtypes = [getattr(xp, name) for name in space.product_dtypes]
     filters = [ProductFilter(rows, metric, frame, dtype) for dtype in dtypes]
