@@ -141,8 +141,9 @@ def test_the_seed_decides_the_batches():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_an_exact_fit_does_not_chase_its_rounding(seed):
-    start, duration = np.random.default_rng(seed).uniform(0, [[3e7], [100]], (2, 500))
+@pytest.mark.parametrize("longest", [5, 100])
+def test_an_exact_fit_does_not_chase_its_rounding(seed, longest):
+    start, duration = np.random.default_rng(seed).uniform(0, [[3e7], [longest]], (2, 500))
     model = anyfit.LinearRegressionGD().fit(1.7e9 + np.c_[start, start + duration], duration)
     assert model.n_iter_ < 20
     assert_allclose(model.coef_, [-1, 1], atol=1e-6)

@@ -38,6 +38,8 @@ def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
     promised = max(stopping.tol, 1e-10)
     # Squared error may reach zero, where no gap is small in proportion.
     floor = tol * initial if quadratic else 0.0
+    # An exact fit goes on finding gains in its own rounding.
+    rounding = 1e-14 * initial if quadratic else 0.0
     history: list[float] = []
     renewed, next_check, finished, trouble = 0, 0.0, False, None
     with stopping.steps() as steps:
@@ -55,9 +57,7 @@ def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
                 if preconditioner.n_grams:
                     recent = math.sqrt(abs(descent * recent))
                 hidden = preconditioner.hidden_gap(search.gradient)
-                # An exact fit goes on finding gains in its own rounding.
-                rounding = 1e-14 * initial if quadratic and step >= 8 else 0.0
-                arrived = max(descent, recent) <= tol * (value + floor) + rounding
+                arrived = max(descent, recent) <= tol * (value + floor) + rounding * (step >= 8)
                 if arrived and objective.loss.flat_in_parts and preconditioner.n_grams:
                     # Steps cut short by corners make the recursion timid, so ask Newton himself.
                     arrived = step >= next_check
@@ -67,7 +67,7 @@ def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
                         next_check = step + preconditioner.cost
                 if stopping.early and arrived and hidden <= promised * value:
                     return Solution(search.params, history)
-                enough = promised * (value + 1e-10 * initial)
+                enough = promised * (value + 1e-10 * initial) + rounding
                 if not search.advance(direction, descent):
                     finished = True
                     if max(descent / 2, hidden) > enough:

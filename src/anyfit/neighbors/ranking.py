@@ -21,16 +21,21 @@ class Pairs(NamedTuple):
 
 def nearest(space: Space, pairs: Pairs, n_queries: int, k: int) -> Pairs:
     """The first k pairs of each query, by key and then by row. Each must have at least k."""
-    xp = space.xp
-    if not _in_order(space, pairs):
-        take, count = space.take_rows, pairs.keys.shape[0]
-        # Only the middle sort need be stable, which is several times slower.
-        order = xp.argsort(pairs.rows, stable=False)
-        order = take(order, xp.argsort(take(pairs.keys, order), stable=True))
-        places = xp.sort(take(pairs.queries, order) * count + space.arange(count), stable=False)
-        pairs = pairs.take(space, take(order, places % count))
-    starts = xp.searchsorted(pairs.queries, space.arange(n_queries))
-    return pairs.take(space, xp.reshape(starts[:, None] + space.arange(k), (-1,)))
+    xp, take, count = space.xp, space.take_rows, pairs.keys.shape[0]
+
+    def firsts(ordered: Array, spacing: int) -> Array:
+        starts = xp.searchsorted(ordered, space.arange(n_queries) * spacing)
+        return xp.reshape(starts[:, None] + space.arange(k), (-1,))
+
+    if _in_order(space, pairs):
+        return pairs.take(space, firsts(pairs.queries, 1))
+    # Only the middle sort need be stable, which is several times slower.
+    order = xp.argsort(pairs.rows, stable=False)
+    order = take(order, xp.argsort(take(pairs.keys, order), stable=True))
+    places = take(pairs.queries, order) * count
+    places += space.arange(count)
+    places = xp.sort(places, stable=False)
+    return pairs.take(space, take(order, take(places, firsts(places, count)) % count))
 
 
 def _in_order(space: Space, pairs: Pairs) -> bool:
