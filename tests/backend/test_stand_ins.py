@@ -140,6 +140,34 @@ def test_an_error_in_one_thread_stops_the_other():
     assert len(done) < 100
 
 
+BLAS_CHECK = """
+import threading, numpy, scipy.linalg, threadpoolctl
+from anyfit._backend.threads import CORES
+entered, joined = threading.Event(), threading.Event()
+
+def first():
+    with CORES.borrowed():
+        entered.set()
+        joined.wait()
+    left.set()
+    finished.wait()
+
+left, finished, before = threading.Event(), threading.Event(), threadpoolctl.threadpool_info()
+threading.Thread(target=first, daemon=True).start()
+entered.wait()
+with CORES.borrowed():
+    joined.set()
+    left.wait()
+assert threadpoolctl.threadpool_info() == before
+"""
+
+
+def test_blas_is_restored_after_loans_that_overlap():
+    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "2"}
+    result = subprocess.run([sys.executable, "-c", BLAS_CHECK], env=environment, check=False)
+    assert result.returncode == 0
+
+
 TRITON_CHECK = """
 import torch
 from anyfit._backend.triton_kernels import all_distances

@@ -56,7 +56,8 @@ def merged(results: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
 
 
 def computed(*values: Any) -> tuple[Any, ...]:
-    return dask.compute(*values, optimize_graph=False)
+    with threads.CORES.borrowed():  # once, for all the tasks
+        return dask.compute(*values, optimize_graph=False)
 
 
 def persisted(values: list[Any]) -> list[Any]:

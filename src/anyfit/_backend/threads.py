@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -29,13 +29,12 @@ def checkpoint() -> None:
 
 
 class _Cores:
-    """Holds BLAS to one thread while any caller's workers run, and restores it after the last."""
+    """Holds BLAS to one thread while a caller's workers run, and then restores it."""
 
     def __init__(self) -> None:
         self.renew()
-        self.borrowers = 0
+        self.held = False
         self.lent = 1
-        self.limiter: Any = None
 
     @functools.cached_property
     def blas(self) -> Any:
@@ -44,7 +43,7 @@ class _Cores:
     def count(self) -> int:
         """As many as BLAS may use, so that OMP_NUM_THREADS and joblib's limits hold for us too."""
         with self.lock:
-            return self.lent if self.borrowers else self._blas_threads()
+            return self.lent if self.held else self._blas_threads()
 
     def _blas_threads(self) -> int:
         counts = [library.num_threads for library in self.blas.lib_controllers]
@@ -52,18 +51,15 @@ class _Cores:
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        with self.lock:
-            if not self.borrowers:
-                self.lent = self._blas_threads()
-                self.limiter = self.blas.limit(limits=1)
-            self.borrowers += 1
-        try:
-            yield
-        finally:
+        """The first borrower restores the limit itself: threadpoolctl lets no other thread."""
+        with ExitStack() as loan:
             with self.lock:
-                self.borrowers -= 1
-                if not self.borrowers:
-                    self.limiter.restore_original_limits()
+                if not self.held:
+                    self.lent = self._blas_threads()
+                    loan.callback(setattr, self, "held", False)
+                    loan.enter_context(self.blas.limit(limits=1))
+                    self.held = True
+            yield
 
     def renew(self) -> None:
         self.lock = threading.Lock()
