@@ -16,6 +16,12 @@ from anyfit import (
     RidgeCV,
     SoftmaxRegression,
 )
+from anyfit._backend import HOST
+from anyfit._inputs.rows import Rows
+from anyfit._solvers.free_descent import WideDescent
+from anyfit._solvers.losses import LogisticLoss
+from anyfit._solvers.objective import LinearObjective
+from anyfit._solvers.stopping import Stopping
 
 KINDS = ["plain", "offset", "raw", "repeated"]
 
@@ -132,3 +138,14 @@ def test_a_huge_c_gives_the_hard_margin():
     model, exact = LinearSVM(C=1e12).fit(X, y), sklearn.svm.SVC(kernel="linear", tol=1e-9).fit(Z, y)
     assert model.n_iter_ < 5
     assert_allclose(model.decision_function(X), exact.decision_function(Z), atol=1e-3)
+
+
+def test_a_fit_cut_short_leaves_the_next_on_a_path_its_own_penalty():
+    X, Y, _ = draw("plain", "f8")
+    y = (Y[:, 1] > 0).astype(int)
+    rows = Rows(HOST, X, X.dtype, X.shape[1], y)
+    descent = WideDescent(LinearObjective(rows, LogisticLoss(), 1, 1e3, True), np.zeros(1))
+    assert descent.solve(1e3, Stopping("", 1, 1e-4)).trouble
+    W = descent.solve(1 / 60, Stopping("", 1000, 1e-4)).params[:, :-1]
+    expected = LogisticRegression(C=1).fit(X, y).coef_
+    assert_allclose(W, expected, atol=1e-2 * abs(expected).max())

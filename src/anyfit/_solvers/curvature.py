@@ -72,6 +72,8 @@ class GramCurvature:
         #: A pivot below this may be the input's rounding.
         self.noise = xp.concat([noise, space.full(1, 0.0)])
         self.overall: Array = None
+        #: The arguments of `_roots` for the last estimate, if there has been one.
+        self.last: Any = None
 
     def inverse(self, params: Array, each_output: bool, uniform: bool) -> Callable[[Array], Array]:
         """One inverse for each output, or one for all. `uniform` rows all curve alike."""
@@ -93,7 +95,7 @@ class GramCurvature:
 
     def refactored(self) -> Callable[[Array], Array] | None:
         """The inverse from the last estimate, under the objective's present penalty."""
-        R = self._roots(*self.last)
+        R = self.last and self._roots(*self.last)
         return None if R is None else partial(_solve, self.objective.space, self.basis, R)
 
     def _hessians(

@@ -50,16 +50,16 @@ class FreeDescent:
     def __init__(self, objective: LinearObjective, intercepts: Array, phase: float = 0.5) -> None:
         posed, columns, self.origin = well_posed(objective, phase)
         self.preconditioner = Preconditioner(posed, columns)
-        self.params, self.solved = posed.zeros(), False
+        self.params = posed.zeros()
         self.params[:, -1] = float(objective.fit_intercept) * intercepts
 
     def solve(self, penalty: float, stopping: Stopping, polish: int = FULL_POLISH) -> Solution:
         """The solution is for rows measured from `origin`."""
         preconditioner = self.preconditioner
-        if self.solved:
+        if penalty != preconditioner.objective.penalty:
             preconditioner.change_penalty(penalty)
         solution = minimise(preconditioner.objective, preconditioner, self.params, stopping, polish)
-        self.params, self.solved = solution.params, True
+        self.params = solution.params
         return solution
 
 
