@@ -73,8 +73,8 @@ class HostSpace(Space):
     def n_workers(self) -> int:
         return threads.n_workers()
 
-    def between_folds(self) -> AbstractContextManager[None]:
-        return threads.CORES.borrowed()
+    def between_folds(self, wanted: bool = True) -> AbstractContextManager[None]:
+        return threads.CORES.borrowed() if wanted else nullcontext()
 
     def fold(
         self,

@@ -149,7 +149,7 @@ class Space:
         """How many items `fold` works on at once."""
         return 1
 
-    def between_folds(self) -> AbstractContextManager[None]:
+    def between_folds(self, wanted: bool = True) -> AbstractContextManager[None]:
         """For a loop of folds and small products, which should wake no threads of their own."""
         return nullcontext()
 

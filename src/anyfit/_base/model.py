@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -122,7 +122,7 @@ class Model(BaseEstimator):
             X, y, sample_weight, partial and bool(self._fitted_names), options
         )
         folding = rows.n_rows > 256 and draft._works_by_folds(rows)
-        with rows.space.active(), rows.space.between_folds() if folding else nullcontext():
+        with rows.space.active(), rows.space.between_folds(folding):
             (draft._partial_fit if partial else draft._fit)(rows)
             draft._fitted_names = tuple(sorted({*vars(draft), "_fitted_names"} - unfitted))
             draft._publish()

@@ -246,16 +246,15 @@ class Rows:
         """
 
         def checked(block: Block) -> Array:
-            failure = None
-            if strict:
-                try:
-                    return function(block)
-                except ValueError as error:
-                    failure = error
-            require_finite(self.space, block.X, "X", self.columns, self.nan_allowed)
-            if failure:
-                raise failure
-            return function(block)
+            if not strict:
+                self._check(block)
+                return function(block)
+            try:
+                return function(block)
+            except ValueError as error:
+                failure = error
+            self._check(block)
+            raise failure
 
         sized = (
             replace(self, n_columns=self.n_columns // 16)
@@ -271,10 +270,10 @@ class Rows:
         for start in range(0, self.n_rows, height):
             yield rows.take(order[start : min(start + height, self.n_rows)]).block()
 
-    def require_finite(self) -> None:
-        def check(block: Block) -> int:
-            require_finite(self.space, block.X, "X", self.columns, self.nan_allowed)
-            return 0
+    def _check(self, block: Block) -> int:
+        require_finite(self.space, block.X, "X", self.columns, self.nan_allowed)
+        return 0
 
+    def require_finite(self) -> None:
         if isinstance(self.X, Sparse) or self.space.xp.isdtype(self.X.dtype, "real floating"):
-            self.reduce(check, height=4 * self.block_height())
+            self.reduce(self._check, height=4 * self.block_height())

@@ -1,6 +1,5 @@
 """Cholesky factors that say how far they can be trusted."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 from anyfit._backend import Array, Space, space_of
@@ -20,7 +19,7 @@ class Factor:
 
     def solve(self, B: Array) -> Array:
         space = space_of(B)
-        with space.between_folds() if B.shape[1] <= 8 else nullcontext():
+        with space.between_folds(B.shape[1] <= 8):
             inner = space.times_rows(space.cast(B.T, self.inverse.dtype), self.inverse.T)
             return space.wide(space.times_rows(inner, self.inverse).T)
 

@@ -1,7 +1,6 @@
 """L-BFGS, started from an estimate of the inverse Hessian that is renewed as the fit moves."""
 
 import math
-from contextlib import nullcontext
 
 from anyfit._backend import Array
 from anyfit._backend.threads import checkpoint
@@ -26,7 +25,7 @@ def minimise(
     """
     tol = working_tolerance(objective, stopping.tol, polish)
     large_factors = preconditioner.n_grams and objective.rows.n_columns > 1400
-    with nullcontext() if large_factors else objective.space.between_folds():
+    with objective.space.between_folds(not large_factors):
         return _iterate(_Search(objective, preconditioner, params), stopping, tol)
 
 

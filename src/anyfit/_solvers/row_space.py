@@ -4,7 +4,6 @@ Under a penalty on |w|^2, the best w is a combination of the rows. So n rows pos
 unknowns, however many columns they have.
 """
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 from anyfit._backend import Array, DType
@@ -50,7 +49,7 @@ class RowSpace:
         space, wide = self.space, self.space.xp.float64
         matrix = plus_diagonal(space, self.products(self.dtype), space.cast(diagonal, self.dtype))
         most = MOST_INFLATION if self.dtype == wide else _MOST_NARROW_INFLATION
-        with space.between_folds() if self.rows.n_rows <= 3000 else nullcontext():
+        with space.between_folds(self.rows.n_rows <= 3000):
             factor = trusted_factor(space, matrix, most)
         if factor or self.dtype == wide:
             return factor
