@@ -52,6 +52,6 @@ def backend(request, monkeypatch):
 @pytest.fixture
 def small_blocks(backend, monkeypatch):
     """Shrink the memory budget, so that modest data is split into many blocks and tiles."""
-    kind = type(backend.space.worker)
+    kind = type(backend.device.compute_device)
     monkeypatch.setattr(kind, "block_bytes", lambda _: 2**16)
     monkeypatch.setattr(kind, "tile_bytes", lambda _: 2**22)

@@ -22,11 +22,11 @@ def large_task(model):
 @each(ALL)
 def test_the_rows_are_never_copied_to_the_host(backend, model, monkeypatch):
     X, y = large_task(model)
-    kind, copied = type(backend.space), []
+    kind, copied = type(backend.device), []
     to_host = kind.to_host
 
-    def counting(space, array):
-        result = to_host(space, array)
+    def counting(device, array):
+        result = to_host(device, array)
         copied.append(result.size)
         return result
 
@@ -61,7 +61,7 @@ def peak_bytes(backend, work):
 def test_memory_follows_what_is_free(backend, model, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = backend.put(rng.random((400_000, 64), "f4")), rng.integers(0, 5, 400_000)
-    monkeypatch.setattr(type(backend.space), "free_bytes", lambda _: 2**30)
+    monkeypatch.setattr(type(backend.device), "free_bytes", lambda _: 2**30)
     peak = peak_bytes(backend, lambda: clone(model).fit(X, y).predict(X[:20_000]))
     # The model's own copy, one more, and the tile budget. All distances at once would be 32 GB.
     assert peak < 2 * 400_000 * 64 * 4 + 2**28

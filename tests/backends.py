@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from anyfit._backend import space_of
+from anyfit._backend import device_of
 
 # CPU tensors are computed by NumPy. "torch-native" sends them down the code that CUDA tensors take.
 NAMES = ("numpy", "strict", "torch", "torch-native", "torch-cuda", "cupy")
@@ -17,7 +17,7 @@ NAMES = ("numpy", "strict", "torch", "torch-native", "torch-cuda", "cupy")
 class Backend:
     name: str
     library: str
-    device: Any
+    device_name: Any
     #: A NumPy array as one of this library, with its dtype.
     convert: Any
     #: The reverse.
@@ -39,8 +39,8 @@ class Backend:
         return self.revert(array)
 
     @property
-    def space(self):
-        return space_of(self.put([0.0]))
+    def device(self):
+        return device_of(self.put([0.0]))
 
     def fit(self, model, *arrays, **named):
         named = {name: self.put(array) for name, array in named.items()}

@@ -60,7 +60,7 @@ def test_soil_map():
 def test_linear_probe(backend):
     if backend.library != "torch":
         pytest.skip("the embeddings are tensors")
-    for chances, top_5 in example("linear_probe")["run"](device=backend.device).values():
+    for chances, top_5 in example("linear_probe")["run"](device=backend.device_name).values():
         assert backend.get(chances).shape == (600, 20)
         assert top_5 > 0.95
 

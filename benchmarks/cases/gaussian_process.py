@@ -73,7 +73,7 @@ def one_gradient(on, n_rows, n_columns):
 
     X, y = smooth_table(n_rows, n_columns)
     features = read_features(on.put(X))
-    process = Exact(as_rows(features, features.home), on.put(X.mean(axis=0)))
+    process = Exact(as_rows(features, features.user_device), on.put(X.mean(axis=0)))
     process.y = on.put(np.c_[y, 0 * y])
     start = np.log(2)  # GPyTorch's values at zero
 

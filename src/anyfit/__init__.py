@@ -1,9 +1,8 @@
 """Classical supervised learning on NumPy, PyTorch and CuPy arrays."""
 
-from importlib.metadata import version
-
 from anyfit import kernels, metrics, plot
 from anyfit._base.one_vs_rest import OneVsRestClassifier
+from anyfit._version import __version__ as __version__
 from anyfit.gaussian_process import GaussianProcessRegressor
 from anyfit.linear import (
     LinearRegression,
@@ -38,8 +37,6 @@ from anyfit.trees import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-
-__version__ = version("anyfit")
 
 __all__ = [
     "SVC",

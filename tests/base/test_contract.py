@@ -60,8 +60,8 @@ def test_a_query_of_another_kind_is_answered_in_its_own(backend, model):
 def test_moved_and_pickled_copies_answer_alike(backend, model):
     model, X, y = task(model)
     expected = richest_answer(model.fit(X, y))(X)
-    moved = model.to(backend.library, backend.device)
-    assert moved._home == (HOST if is_tree(model) else backend.space)
+    moved = model.to(backend.library, backend.device_name)
+    assert moved._user_device == (HOST if is_tree(model) else backend.device)
     assert_allclose(backend.call(richest_answer(moved), X), expected, 1e-9, 1e-12)
     back = pickle.loads(pickle.dumps(moved)).to("numpy")
     assert_allclose(richest_answer(back)(X), expected, 1e-12)
@@ -128,7 +128,7 @@ def test_labels_come_back_as_given(backend, model, labels):
     y = labels[codes]
     model = clone(model).fit(backend.put(X), y)
     for answer, expected in ((model.predict(backend.put(X)), y), (model.classes_, np.sort(labels))):
-        on_host = not backend.space.holds(labels) or (is_tree(model) and expected is not y)
+        on_host = not backend.device.holds(labels) or (is_tree(model) and expected is not y)
         answer = answer if on_host else backend.get(answer)
         assert_array_equal(answer, expected, strict=True)
     assert model.score(backend.put(X), y) == 1.0

@@ -75,10 +75,13 @@ def test_fixed_values_match_scikit_learn(backend, small_blocks, ours, theirs):
 def test_the_likelihoods_gradient_matches_finite_differences(
     backend, small_blocks, inducing, kernel
 ):
-    space, (X, y) = backend.space.worker, draw(150)
+    device, (X, y) = backend.device.compute_device, draw(150)
     known = np.c_[(y - 50) / 7, np.linspace(0, 0.1, 150)]
-    rows, centre = Rows(space, space.put(X), space.xp.float64, 2, space.put(known)), space.put(X[0])
-    process = Inducing(rows, centre, space.put(X[:12])) if inducing else Exact(rows, centre)
+    rows, centre = (
+        Rows(device, device.put(X), device.xp.float64, 2, device.put(known)),
+        device.put(X[0]),
+    )
+    process = Inducing(rows, centre, device.put(X[:12])) if inducing else Exact(rows, centre)
 
     def at(point):
         return process.posterior(kernel.with_log_parameters(point[:-1]), float(np.exp(point[-1])))
@@ -166,7 +169,7 @@ def test_constant_columns_and_targets(backend):
 def test_samples_have_the_predicted_moments_and_repeat_on_every_backend(backend):
     (X, y), queries = draw(20), np.repeat(draw(3, seed=1)[0], 2, axis=0)
     model = GaussianProcessRegressor(RBF(), noise_std=1.0, optimizer=None).fit(X, y)
-    moved = model.to(backend.library, backend.device)
+    moved = model.to(backend.library, backend.device_name)
     for include_noise in (True, False):
         draws = backend.call(moved.sample_y, queries, n_samples=20_000, include_noise=include_noise)
         mean, covariance = model.predict(queries, return_cov=True, include_noise=include_noise)

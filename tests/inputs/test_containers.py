@@ -32,7 +32,7 @@ frames = pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)
 @frames
 def test_columns_are_matched_by_name(backend, frame):
     model = anyfit.LinearRegression().fit(frame(COLUMNS), TARGET)
-    model = model.to(backend.library, backend.device)
+    model = model.to(backend.library, backend.device_name)
     assert list(model.feature_names_in_) == ["a", "b", "c"]
     assert_allclose(model.predict(frame({"c": [False], "b": [2.0], "a": [1]})), [21])
     with pytest.raises(ValueError, match=r"lacks \['c'\] and adds \['d'\]"):

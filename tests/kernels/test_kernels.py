@@ -41,13 +41,13 @@ def test_values_match_scikit_learn(backend, kernel, expected):
 @pytest.mark.parametrize("kernel", [kernel for kernel, _ in PAIRS], ids=str)
 @pytest.mark.parametrize("far", [0, 1e4])
 def test_gradients_match_finite_differences(backend, kernel, far):
-    space, W = backend.space.worker, np.random.default_rng(1).normal(size=(12, 7))
+    device, W = backend.device.compute_device, np.random.default_rng(1).normal(size=(12, 7))
     stationary = (
         isinstance(kernel, RBF | Matern | RationalQuadratic) and type(kernel) is not Periodic
     )
     centre, logs = np.full(3, far * stationary, "f8"), kernel.log_parameters()
-    with space.active():
-        gradients = kernel.gradients(space, *map(space.put, (A, B, centre, W)))
+    with device.active():
+        gradients = kernel.gradients(device, *map(device.put, (A, B, centre, W)))
 
     def total(logs):
         return np.sum(W * kernel.with_log_parameters(logs)(A, B))

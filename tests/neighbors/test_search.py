@@ -136,7 +136,7 @@ def test_impossible_requests(backend):
 
 @pytest.mark.parametrize("levels", [1, 1000])
 def test_memory_is_bounded_even_when_all_rows_tie(backend, levels):
-    if not backend.space.worker.on_host:
+    if not backend.device.compute_device.on_host:
         pytest.skip("counts NumPy's allocations")
     X = np.random.default_rng(0).integers(0, levels, (3000, 64)).astype("f8")
     model = backend.fit(anyfit.NearestNeighbors(1), X)

@@ -28,13 +28,13 @@ def raw_curves(n_rows=400):
 @pytest.mark.parametrize("activation", ["relu", "logistic", "tanh"])
 @pytest.mark.parametrize(("loss", "n_outputs"), LOSSES)
 def test_the_gradient_matches_finite_differences(backend, hidden, activation, loss, n_outputs):
-    rng, space = np.random.default_rng(0), backend.space.worker
+    rng, device = np.random.default_rng(0), backend.device.compute_device
     network = Network((3, *hidden, n_outputs), activation)
-    params, data = network.initial(rng), [space.put(part) for part in batch(loss, n_outputs, rng)]
+    params, data = network.initial(rng), [device.put(part) for part in batch(loss, n_outputs, rng)]
 
     def at(params):
         return network.loss_and_gradient(
-            space, network.layers(space, space.put(params), turned=True), loss, *data
+            device, network.layers(device, device.put(params), turned=True), loss, *data
         )
 
     steps = 1e-6 * np.eye(len(params))
@@ -157,11 +157,11 @@ def test_a_step_neither_reads_from_the_device_nor_sends_to_it(backend, adam, los
         pytest.skip("only PyTorch replays steps")
     import torch
 
-    rng, space, called = np.random.default_rng(0), backend.space, set()
+    rng, device, called = np.random.default_rng(0), backend.device, set()
     network = Network((3, 4, n_outputs), "relu")
-    start = Progress(*(space.put(network.initial(rng) ** 2) for _ in range(3)))
-    trainer = Trainer(space, network, loss, Optimiser(adam, 0.1, 0.9, 0.9, True, 0.1), start)
-    data = [space.put(part) for part in (*batch(loss, n_outputs, rng), np.ones(1))]
+    start = Progress(*(device.put(network.initial(rng) ** 2) for _ in range(3)))
+    trainer = Trainer(device, network, loss, Optimiser(adam, 0.1, 0.9, 0.9, True, 0.1), start)
+    data = [device.put(part) for part in (*batch(loss, n_outputs, rng), np.ones(1))]
 
     class Watching(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):

@@ -47,7 +47,7 @@ def test_a_model_comes_back_whole_as_numpy(backend, model, tmp_path):
     model, X, y = task(model)
     expected = backend.call(richest_answer(backend.fit(model, X, y)), X)
     loaded = reloaded(model, tmp_path)
-    on_host = backend.space.worker.on_host
+    on_host = backend.device.compute_device.on_host
     assert_allclose(
         richest_answer(loaded)(X),
         expected,

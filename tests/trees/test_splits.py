@@ -13,7 +13,6 @@ from scipy.stats import entropy
 
 import anyfit
 from anyfit.trees.ranks import rank_columns
-from anyfit.trees.workers import start_workers
 from tests.cases import column, seeds
 
 
@@ -217,8 +216,7 @@ def test_ranks_are_those_of_the_distinct_values(n_rows):
         rng.choice(odd, n_rows),
         np.full(n_rows, np.nan),
     ]
-    with start_workers(2, 1e9) as workers:
-        words, bits, missing = rank_columns(np.stack(columns, axis=1), None, workers)
+    words, bits, missing = rank_columns(np.stack(columns, axis=1), None, 2)
     for j, values in enumerate(columns):
         expected = np.unique(values, return_inverse=True)[1]
         assert words.view(f"u{bits // 8}")[:, j].tolist() == expected.tolist()

@@ -11,9 +11,8 @@ import dask
 import dask.array
 import numpy as np
 
-from anyfit._backend import threads
-from anyfit._backend.lookup import is_chunked
-from anyfit._backend.space import Array
+from anyfit._backend import blas, threads
+from anyfit._backend.arrays import Array, is_chunked
 
 # Results are merged this many at a time, on the workers.
 _FAN_IN = 8
@@ -26,7 +25,7 @@ class _Task:
         self.function = function
 
     def __call__(self, *parts: Any) -> Any:
-        with threads.limited_to(1), threads.CORES.borrowed(), np.errstate(all="ignore"):
+        with threads.limit_threads(1), blas.single_threaded(), np.errstate(all="ignore"):
             return self.function(*parts)
 
 
@@ -56,7 +55,7 @@ def merged(results: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
 
 
 def computed(*values: Any) -> tuple[Any, ...]:
-    with threads.CORES.borrowed():  # once, for all the tasks
+    with blas.single_threaded():  # once, for all the tasks
         return dask.compute(*values, optimize_graph=False)
 
 

@@ -1,4 +1,4 @@
-"""Finding the space of an array, importing no library that the user has not."""
+"""Finding the device of an array, importing no library that the user has not."""
 
 import importlib
 import sys
@@ -8,30 +8,10 @@ import array_api_compat as compat
 import numpy as np
 import scipy.sparse
 
-from anyfit._backend.host import HOST
-from anyfit._backend.space import Array, Space
+from anyfit._backend.arrays import Array
+from anyfit._backend.device import Device
+from anyfit._backend.numpy_device import HOST
 from anyfit._backend.sparse import Sparse
-
-
-def is_array(value: object) -> bool:
-    """Whether this is an array of a library that anyfit computes on."""
-    if isinstance(value, np.ndarray | np.generic):
-        return True
-    if compat.is_dask_array(value):
-        raise TypeError(
-            "A Dask array cannot be used here without gathering it. Call .compute() on it if it "
-            "fits in memory."
-        )
-    return (
-        compat.is_torch_array(value)
-        or compat.is_cupy_array(value)
-        or type(value).__module__.startswith("array_api_strict")
-    )
-
-
-def is_chunked(value: object) -> bool:
-    """Whether this is a Dask array."""
-    return type(value) is not np.ndarray and compat.is_dask_array(value)
 
 
 def chunks() -> Any:
@@ -39,46 +19,42 @@ def chunks() -> Any:
     return importlib.import_module("anyfit._backend.dask_chunks")
 
 
-def space_of(array: Array) -> Space:
+def device_of(array: Array) -> Device:
     if isinstance(array, np.ndarray | np.generic):
         return HOST
     if compat.is_torch_array(array):
-        from anyfit._backend.torch_space import TorchSpace
+        from anyfit._backend.torch_device import TorchDevice
 
-        return TorchSpace("array_api_compat.torch", array.device)
+        return TorchDevice(array.device)
     if compat.is_cupy_array(array):
-        return space_named("cupy", array.device)
-    return Space(array.__array_namespace__().__name__, array.device)
+        return device_named("cupy", array.device)
+    return Device(array.device)
 
 
-def space_named(library: str, device: Any = None) -> Space:
+def device_named(library: str, name: Any = None) -> Device:
     if library == "numpy":
-        if device not in (None, "cpu"):
-            raise ValueError(f"NumPy has no device {device!r}. Use 'torch' or 'cupy' for a GPU.")
+        if name not in (None, "cpu"):
+            raise ValueError(f"NumPy has no device {name!r}. Use 'torch' or 'cupy' for a GPU.")
         return HOST
     if library == "torch":
-        from anyfit._backend.torch_space import TorchSpace
+        from anyfit._backend.torch_device import TorchDevice
 
-        return TorchSpace.on(device)
+        return TorchDevice.named(name)
     if library == "cupy":
-        from anyfit._backend.cupy_space import CupySpace
+        from anyfit._backend.cupy_device import CupyDevice
 
-        return CupySpace.on(device)
+        return CupyDevice.named(name)
     if library == "array_api_strict":
-        return space_of(importlib.import_module(library).empty(0, device=device))
+        return device_of(importlib.import_module(library).empty(0, device=name))
     raise ValueError(f"library must be 'numpy', 'torch' or 'cupy', not {library!r}.")
 
 
-def to_host(array: Array) -> Array:
-    return space_of(array).to_host(array)
-
-
 def as_sparse(matrix: Any) -> Sparse | None:
-    """A SciPy, cupyx or PyTorch sparse matrix in its own space; None for anything else."""
+    """A SciPy, cupyx or PyTorch sparse matrix on its own device; None for anything else."""
     parts: tuple[Array, Array, Array] | None = None
     cupy_sparse = sys.modules.get("cupyx.scipy.sparse")
     if compat.is_torch_array(matrix):
-        from anyfit._backend.torch_space import csr_parts
+        from anyfit._backend.torch_device import csr_parts
 
         parts = csr_parts(matrix)
     elif scipy.sparse.issparse(matrix) or (cupy_sparse and cupy_sparse.issparse(matrix)):
@@ -91,4 +67,4 @@ def as_sparse(matrix: Any) -> Sparse | None:
         parts = matrix.data, matrix.indices, matrix.indptr
     if parts is None:
         return None
-    return Sparse(space_of(parts[0]), *parts, (matrix.shape[0], matrix.shape[1]))
+    return Sparse(device_of(parts[0]), *parts, (matrix.shape[0], matrix.shape[1]))

@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-from anyfit._backend.space import Array
+from anyfit._backend.arrays import Array
 
 TILE = 64
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from anyfit._backend import Array, DType, Space, to_host
+from anyfit._backend import Array, Device, DType, column_argmax, to_host
 from anyfit._base.lazy import by_chunk, gathered
 from anyfit._base.model import Model, require_target
 from anyfit._inputs.blocks import Block
@@ -23,16 +23,16 @@ _NAME_CLASSES = " Pass every label as `classes` in the first partial_fit."
 
 def _coded(rows: Rows, positions: Array, codes: Array, factors: Array | None) -> Rows:
     """Rows whose labels are at `positions` among those that `codes` and `factors` are for."""
-    weight, put = rows.weight, rows.space.put
+    weight, put = rows.weight, rows.device.put
     if factors is not None:
         weight = put(factors[positions]) * (1.0 if weight is None else weight)
     return replace(rows, y=put(codes[positions]), weight=weight)
 
 
-def _winners(space: Space, scores: Array) -> Array:
+def _winners(device: Device, scores: Array) -> Array:
     if scores.shape[0] == 1:
-        return space.cast(scores[0, :] > 0, space.xp.int64)
-    return space.column_argmax(scores)
+        return device.cast(scores[0, :] > 0, device.xp.int64)
+    return column_argmax(device, scores)
 
 
 def second_less_first(scores: Array) -> Array:
@@ -71,8 +71,10 @@ class Classifier(ClassifierMixin, Model):
     @by_chunk
     def predict(self, X: Any) -> Array:
         """The predicted labels, in the kind of array that X is. A tie goes to the first class."""
-        with self._query(X) as (rows, home):
-            return self._labels.decode(self._from_scores(rows, partial(_winners, rows.space)), home)
+        with self._query(X) as (rows, user_device):
+            return self._labels.decode(
+                self._from_scores(rows, partial(_winners, rows.device)), user_device
+            )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of the predictions for X against y."""
@@ -88,13 +90,15 @@ class Classifier(ClassifierMixin, Model):
         return rows.answer(function, 2 * len(self._labels), strict=self._notices_nan)
 
     def _answer_dtype(self, rows: Rows) -> DType:
-        return rows.space.xp.float64 if self._precision == "float64" else rows.dtype
+        return rows.device.xp.float64 if self._precision == "float64" else rows.dtype
 
     def _by_class(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """A function of the scores, as an answer with a row for each row of X."""
-        with self._query(X) as (rows, home):
-            space, dtype = rows.space, self._answer_dtype(rows)
-            return home.put(self._from_scores(rows, lambda z: space.cast(finish(z), dtype).T))
+        with self._query(X) as (rows, user_device):
+            device, dtype = rows.device, self._answer_dtype(rows)
+            return user_device.put(
+                self._from_scores(rows, lambda z: device.cast(finish(z), dtype).T)
+            )
 
     def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
         require_target(y, self)
@@ -151,14 +155,14 @@ class Classifier(ClassifierMixin, Model):
     def _set_classes(self, classes: Array, rows: Rows, remedy: str = "") -> None:
         require_classes(classes, rows.n_rows, remedy)
         self._labels = Labels(classes)
-        self._precision = "float64" if rows.dtype == rows.space.xp.float64 else "float32"
+        self._precision = "float64" if rows.dtype == rows.device.xp.float64 else "float32"
 
     @property
     def classes_(self) -> Array:
         """The sorted labels: on the model's device, or in NumPy where it cannot hold them."""
         self._require_fitted()
-        with self._space.active():
-            return self._labels.held_in(self._home)
+        with self._device.active():
+            return self._labels.held_in(self._user_device)
 
 
 class ProbabilisticClassifier(Classifier):
@@ -175,14 +179,14 @@ class ProbabilisticClassifier(Classifier):
         return self._by_class(X, self._log_softmax)
 
     def _below_best(self, scores: Array) -> Array:
-        xp = self._space.xp
+        xp = self._device.xp
         scores = xp.concat([xp.zeros_like(scores), scores]) if scores.shape[0] == 1 else scores
         return scores - xp.max(scores, axis=0)
 
     def _softmax(self, scores: Array) -> Array:
-        odds = self._space.xp.exp(self._below_best(scores))
-        return odds / self._space.xp.sum(odds, axis=0)
+        odds = self._device.xp.exp(self._below_best(scores))
+        return odds / self._device.xp.sum(odds, axis=0)
 
     def _log_softmax(self, scores: Array) -> Array:
-        xp, shifted = self._space.xp, self._below_best(scores)
+        xp, shifted = self._device.xp, self._below_best(scores)
         return shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))

@@ -11,7 +11,7 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from anyfit._backend import Array, is_array, space_of, to_host
+from anyfit._backend import Array, device_of, is_array, to_host
 from anyfit._base import rules
 from anyfit._inputs.labels import distinct, read_labels
 from anyfit._inputs.slicing import count_rows, pick_rows
@@ -146,6 +146,6 @@ def _weight_among(options: dict[str, Any]) -> Any:
 
 def _pick_columns(matrix: Any, positions: Array) -> Array:
     matrix = matrix if is_array(matrix) else np.asarray(matrix)
-    space = space_of(matrix)
-    with space.active():
-        return space.xp.take(matrix, space.put(positions), axis=1)
+    device = device_of(matrix)
+    with device.active():
+        return device.xp.take(matrix, device.put(positions), axis=1)

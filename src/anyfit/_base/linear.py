@@ -1,6 +1,5 @@
 """What every linear model shares: `coef_`, `intercept_`, and predictions that survive offsets."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -28,55 +27,52 @@ class LinearModel(Model):
     def weights(self) -> Array:
         """A copy of `coef_`: (n_features,) for one output, else (n_features, n_outputs)."""
         W = self._matrix()
-        with self._space.active():
-            return self._home.put(self._space.copy(W[0, :] if W.shape[0] == 1 else W.T))
+        with self._device.active():
+            return self._user_device.put(self._device.copy(W[0, :] if W.shape[0] == 1 else W.T))
 
     @property
     def bias(self) -> Any:
         """A copy of `intercept_`: a float for one output, else a vector."""
         self._require_fitted()
-        space = self._space
-        with space.active():
-            b = space.xp.reshape(space.put(self.intercept_), (-1,))
-            return float(b[0]) if b.shape[0] == 1 else self._home.put(space.copy(b))
-
-    def _works_by_folds(self, rows: Rows) -> bool:
-        return rows.n_columns + math.prod(getattr(self, "_target_shape", ())) <= 256
+        device = self._device
+        with device.active():
+            b = device.xp.reshape(device.put(self.intercept_), (-1,))
+            return float(b[0]) if b.shape[0] == 1 else self._user_device.put(device.copy(b))
 
     def _matrix(self) -> Array:
         self._require_fitted()
-        W = self._space.put(self.coef_)
+        W = self._device.put(self.coef_)
         return W[None, :] if W.ndim == 1 else W
 
     def _set_plane(
         self, rows: Rows, W: Array, level: Array, origin: Array | None, answers: DType
     ) -> None:
         """Store z = W (x - origin) + level, from float64, with a row of W for each output."""
-        space = rows.space
-        coef = space.cast(W, rows.dtype)
-        size = space.xp.abs(W)
-        if float(space.xp.max(size)) > 1e37 or 0 < float(space.xp.max(size)) < 1e-30:
+        device = rows.device
+        coef = device.cast(W, rows.dtype)
+        size = device.xp.abs(W)
+        if float(device.xp.max(size)) > 1e37 or 0 < float(device.xp.max(size)) < 1e-30:
             coef = W  # beyond the range of float32
-        self.coef_ = require_in_range(space, space.copy(coef))
+        self.coef_ = require_in_range(device, device.copy(coef))
         if origin is not None:
-            level = level - space.wide(self.coef_) @ space.wide(origin)
-        self.intercept_ = require_in_range(space, space.copy(space.cast(level, answers)))
+            level = level - device.float64(self.coef_) @ device.float64(origin)
+        self.intercept_ = require_in_range(device, device.copy(device.cast(level, answers)))
         self._intercept_error = level - self.intercept_
         self._origin = origin
 
     def _plane(self, block: Block) -> Array:
         """z for a block: a row for each output, in the wider precision of model and query."""
-        space, W, X = block.space, self._matrix(), block.X
-        intercept = space.put(self.intercept_)
+        device, W, X = block.device, self._matrix(), block.X
+        intercept = device.put(self.intercept_)
         level = intercept + self._intercept_error
         if X.dtype != W.dtype:
-            X = X if isinstance(X, Sparse) else space.wide(X)
+            X = X if isinstance(X, Sparse) else device.float64(X)
         if self._origin is not None and not isinstance(X, Sparse):
             X = X - self._origin
-            level = level + space.wide(W) @ space.wide(self._origin)
-        z = space.cast(block._replace(X=X).times(W), self._promoted(X.dtype, intercept))
-        z += space.cast(level, z.dtype)[:, None]
-        return require_in_range(space, z)
+            level = level + device.float64(W) @ device.float64(self._origin)
+        z = device.cast(block._replace(X=X).times(W), self._promoted(X.dtype, intercept))
+        z += device.cast(level, z.dtype)[:, None]
+        return require_in_range(device, z)
 
     def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
         W = self._matrix()
@@ -99,9 +95,9 @@ class LinearRegressor(LinearModel, Regressor):
             self.coef_, self.intercept_ = self.coef_[0, :], self.intercept_[0]
 
     def _predict(self, rows: Rows) -> Array:
-        space = rows.space
-        dtype = self._promoted(rows.dtype, space.put(self.intercept_))
-        return self._answer(rows, lambda block: space.cast(self._plane(block), dtype).T)
+        device = rows.device
+        dtype = self._promoted(rows.dtype, device.put(self.intercept_))
+        return self._answer(rows, lambda block: device.cast(self._plane(block), dtype).T)
 
 
 class LinearClassifier(LinearModel, Classifier):

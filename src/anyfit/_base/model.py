@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from anyfit._backend import HOST, Array, Space, Sparse, chunks, is_chunked, space_named
+from anyfit._backend import HOST, Array, Cost, Device, Sparse, chunks, device_named, is_chunked
 from anyfit._base import rules
 from anyfit._base.moving import is_numeric, moved
 from anyfit._inputs.arrays import Numbers, read_floats
@@ -24,8 +24,8 @@ from anyfit._inputs.targets import read_weights
 class Model(BaseEstimator):
     """A subclass gives its parameters, `_fit(rows)`, and a function of a block of query rows.
 
-    Private state lives in `_space`, where the arithmetic is done. Public arrays, whose names end
-    in an underscore, are moved to `_home`, where the user keeps `X`.
+    Private state lives on `_device`, where the arithmetic is done. Public arrays, whose names end
+    in an underscore, are moved to `_user_device`, where the user keeps `X`.
     """
 
     #: Rules for the parameters that `rules.SHARED` lacks or that differ from it.
@@ -41,8 +41,10 @@ class Model(BaseEstimator):
     #: The parameters across which a search can share work, and what is shared: see `sweep`.
     _sweeps: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
     _carry: dict[str, Any] | None = None
+    #: Set only during a fit that has left the user's GPU for the host.
+    _fit_device: Device | None = None
 
-    _home: Space
+    _user_device: Device
     _columns: tuple[Any, ...] | None
     _fitted_names: tuple[str, ...] = ()
     n_features_in_: int
@@ -74,13 +76,14 @@ class Model(BaseEstimator):
         """Whether `_fit` needs only statistics that merge, and so takes data larger than memory."""
         return False
 
-    def _works_by_folds(self, rows: Rows) -> bool:
-        """Whether all of a fit's large products are inside folds: see `Space.between_folds`."""
-        return False
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        """Whether to copy rows from their GPU, because launches would outweigh the work."""
+        size = 4 * n_rows * n_columns
+        return self._device.host_is_quicker(Cost(launches=100, bytes=4 * size, waits=6), size)
 
     @property
-    def _space(self) -> Space:
-        return self._home.worker
+    def _device(self) -> Device:
+        return self._fit_device or self._user_device.compute_device
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(self._fitted_names)
@@ -101,13 +104,13 @@ class Model(BaseEstimator):
             Such as "cuda:0". By default the CPU for PyTorch, and the current GPU for CuPy.
         """
         self._require_fitted()
-        return self._moved_to(space_named(library, device))
+        return self._moved_to(device_named(library, device))
 
-    def _moved_to(self, home: Space) -> Self:
-        home, twin = HOST if self._lives_on_host else home, self._twin()
-        with home.worker.active():
+    def _moved_to(self, user_device: Device) -> Self:
+        user_device, twin = HOST if self._lives_on_host else user_device, self._twin()
+        with user_device.compute_device.active():
             for name in self._fitted_names:
-                setattr(twin, name, moved(getattr(self, name), home))
+                setattr(twin, name, moved(getattr(self, name), user_device))
             twin._publish()
         return twin
 
@@ -121,11 +124,14 @@ class Model(BaseEstimator):
         draft, rows = self._draft(
             X, y, sample_weight, partial and bool(self._fitted_names), options
         )
-        folding = rows.n_rows > 256 and draft._works_by_folds(rows)
-        with rows.space.active(), rows.space.between_folds(folding):
+        with rows.device.active():
             (draft._partial_fit if partial else draft._fit)(rows)
+            left_gpu = draft.__dict__.pop("_fit_device", None)
             draft._fitted_names = tuple(sorted({*vars(draft), "_fitted_names"} - unfitted))
-            draft._publish()
+            if left_gpu:
+                draft = draft._moved_to(draft._user_device)
+            else:
+                draft._publish()
         self.__dict__ = draft.__dict__
         return self
 
@@ -140,15 +146,18 @@ class Model(BaseEstimator):
         draft = self._twin(without=() if resume else self._fitted_names)
         if not resume:
             draft._describe(features)
-        space = draft._space
-        with space.active():
+        if not (chunked or draft._device.on_host) and draft._fits_on_host(*_size_of(features)):
+            user_device, draft = draft._user_device, draft._moved_to(HOST) if resume else draft
+            draft._user_device, draft._fit_device = user_device, HOST
+        device = draft._device
+        with device.active():
             if chunked:
                 rows = draft._with_chunked_targets(
                     ChunkedRows.of(X, y, sample_weight), y, **options
                 )
             else:
-                rows = as_rows(features, space, self._reads_exactly)
-                weight = read_weights(sample_weight, rows.n_rows, space)
+                rows = as_rows(features, device, self._reads_exactly)
+                weight = read_weights(sample_weight, rows.n_rows, device)
                 rows = replace(rows, weight=weight, sample_weight=weight)
                 rows = draft._with_targets(rows, y, **options)
             rows = rows if self._fits_in_parts else replace(rows, resident=True)
@@ -208,7 +217,7 @@ class Model(BaseEstimator):
         return twin
 
     def _describe(self, features: Numbers) -> None:
-        self._home = HOST if self._lives_on_host else features.home
+        self._user_device = HOST if self._lives_on_host else features.user_device
         self._columns = features.columns
         self.__dict__ |= describing(features.values.shape[1], features.columns)
 
@@ -216,7 +225,7 @@ class Model(BaseEstimator):
         """Put the public arrays where the user keeps theirs."""
         for name in self._fitted_names:
             if name.endswith("_") and is_numeric(value := getattr(self, name)):
-                setattr(self, name, self._home.put(value))
+                setattr(self, name, self._user_device.put(value))
 
     # Queries
 
@@ -237,36 +246,45 @@ class Model(BaseEstimator):
         return features
 
     @contextmanager
-    def _query(self, X: Any) -> Iterator[tuple[Rows, Space]]:
-        """The query's rows in the model's space, and the space in which to answer."""
+    def _query(self, X: Any) -> Iterator[tuple[Rows, Device]]:
+        """The query's rows on the model's device, and the device on which to answer."""
         self._require_fitted()
 
-        def read() -> tuple[Rows, Space]:
+        def read() -> tuple[Rows, Device]:
             features = self._read(X, fitted=True)
-            space = features.home.worker if self._lives_on_host else self._space
-            with space.active():
-                return as_rows(features, space, self._reads_exactly), features.home
+            device = features.user_device.compute_device if self._lives_on_host else self._device
+            with device.active():
+                return as_rows(features, device, self._reads_exactly), features.user_device
 
         swept = self._carry is not None and X is self._carry["query"]
-        rows, home = self._carried("query rows", read) if swept else read()
-        with rows.space.active():
-            yield rows, home
+        rows, user_device = self._carried("query rows", read) if swept else read()
+        with rows.device.active():
+            yield rows, user_device
 
     def _call(self, name: str, function: Any, shape: tuple[int, ...], *arrays: Array) -> Array:
         """A user's function, given arrays of the user's own kind, with its result checked."""
-        result = function(*map(self._home.put, arrays))
-        result = read_floats(result, f"The result of the {name} function", self._space)
+        result = function(*map(self._user_device.put, arrays))
+        result = read_floats(result, f"The result of the {name} function", self._device)
         if tuple(result.shape) != shape:
             given = " and ".join(str(tuple(array.shape)) for array in arrays)
             raise ValueError(
                 f"The {name} function is given whole blocks, here of shape {given}, and must "
                 f"return shape {shape}, not {tuple(result.shape)}."
             )
-        return self._space.wide(result)
+        return self._device.float64(result)
 
     def _promoted(self, dtype: Any, array: Array) -> Any:
         """The wider of a dtype and an array's."""
-        return dtype if dtype == array.dtype else self._space.xp.float64
+        return dtype if dtype == array.dtype else self._device.xp.float64
+
+
+def _size_of(features: Numbers) -> tuple[int, int]:
+    """The rows and the columns; for a sparse matrix, the columns of a dense one as costly."""
+    X = features.values
+    n_rows, n_columns = X.shape
+    return n_rows, 1 + (X.values.shape[0] + n_columns) * 4 // n_rows if isinstance(
+        X, Sparse
+    ) else n_columns
 
 
 def describing(n_columns: int, names: tuple[Any, ...] | None) -> dict[str, Any]:

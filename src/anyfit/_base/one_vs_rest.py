@@ -8,12 +8,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from anyfit._backend import HOST, Array, is_chunked, space_of
+from anyfit._backend import HOST, Array, device_of, is_chunked
 from anyfit._base import rules
 from anyfit._base.classifier import Classifier
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import described_by, require_target
-from anyfit._inputs.arrays import home_of
+from anyfit._inputs.arrays import user_device_of
 from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
 from anyfit._inputs.targets import read_weights
 
@@ -77,29 +77,35 @@ class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
         models = [
             clone(self.estimator).fit(X, (codes == k).astype(np.int64), **options) for k in winners
         ]
-        state = {"estimators_": models, "_labels": Labels(classes[present]), "_home": home_of(X)}
+        state = {
+            "estimators_": models,
+            "_labels": Labels(classes[present]),
+            "_user_device": user_device_of(X),
+        }
         return self._adopt(state | described_by(models[0]))
 
     def _columns_of(self, X: Any, method: str) -> Array:
         """Each copy's answer for its own class, side by side."""
         self._require_fitted()
         answers = [getattr(model, method)(X) for model in self.estimators_]
-        space = space_of(answers[0])
-        with space.active():
-            return space.xp.stack([a if a.ndim == 1 else a[:, 1] for a in answers], axis=1)
+        device = device_of(answers[0])
+        with device.active():
+            return device.xp.stack([a if a.ndim == 1 else a[:, 1] for a in answers], axis=1)
 
     @by_chunk
     def predict(self, X: Any) -> Array:
         """The class whose copy is the surest, in the kind of array that X is."""
         by_margin = hasattr(self, "decision_function")
         scores = self._columns_of(X, "decision_function" if by_margin else "predict_proba")
-        home = space_of(scores)
-        with home.active():
+        user_device = device_of(scores)
+        with user_device.active():
             if len(self._labels) == 2:
-                codes = home.cast(scores[:, 0] > (0.0 if by_margin else 0.5), home.xp.int64)
+                codes = user_device.cast(
+                    scores[:, 0] > (0.0 if by_margin else 0.5), user_device.xp.int64
+                )
             else:
-                codes = home.xp.argmax(scores, axis=1)
-            return self._labels.decode(codes, home)
+                codes = user_device.xp.argmax(scores, axis=1)
+            return self._labels.decode(codes, user_device)
 
     @_wrapped_has("decision_function")
     @by_chunk
@@ -113,9 +119,9 @@ class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
     def predict_proba(self, X: Any) -> Array:
         """The copies' probabilities, scaled to sum to one. All are equal where all are zero."""
         chances = self._columns_of(X, "predict_proba")
-        space = space_of(chances)
-        with space.active():
-            xp = space.xp
+        device = device_of(chances)
+        with device.active():
+            xp = device.xp
             if len(self._labels) == 2:
                 return xp.concat([1 - chances, chances], axis=1)
             total = xp.sum(chances, axis=1, keepdims=True)

@@ -36,9 +36,9 @@ class Regressor(RegressorMixin, Model):
     @by_chunk
     def predict(self, X: Any) -> Array:
         """The predicted targets, in the kind of array that X is."""
-        with self._query(X) as (rows, home):
+        with self._query(X) as (rows, user_device):
             shape = (rows.n_rows, *self._target_shape)
-            return home.put(rows.space.xp.reshape(self._predict(rows), shape))
+            return user_device.put(rows.device.xp.reshape(self._predict(rows), shape))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R2 of the predictions for X against y."""
@@ -48,7 +48,7 @@ class Regressor(RegressorMixin, Model):
 
     def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
         require_target(y, self)
-        targets = read_targets(y, rows.space)
+        targets = read_targets(y, rows.device)
         require_rows(targets, rows.n_rows, "y")
         shape = tuple(targets.shape[1:])
         if shape and not self._many_targets:
@@ -59,13 +59,13 @@ class Regressor(RegressorMixin, Model):
             raise ValueError(
                 f"A row of y has shape {shape}, but the model was fitted on {earlier}."
             )
-        narrow = rows.dtype == targets.dtype == rows.space.xp.float32
+        narrow = rows.dtype == targets.dtype == rows.device.xp.float32
         self._narrow: bool = narrow and getattr(self, "_narrow", True)
-        return replace(rows, y=rows.space.xp.reshape(targets, (rows.n_rows, -1)))
+        return replace(rows, y=rows.device.xp.reshape(targets, (rows.n_rows, -1)))
 
     def _as_answer(self, rows: Rows, values: Array) -> Array:
         """In the widest precision of the fitted rows, their targets and the query."""
-        return rows.space.cast(values, rows.dtype if self._narrow else rows.space.xp.float64)
+        return rows.device.cast(values, rows.dtype if self._narrow else rows.device.xp.float64)
 
     def _with_chunked_targets(self, rows: ChunkedRows, y: Any, **options: Any) -> Rows:
         require_target(y, self)
@@ -73,12 +73,12 @@ class Regressor(RegressorMixin, Model):
             np.zeros((1, *y.shape[1:]), y.dtype) if is_chunked(y) else pick_rows(y, np.arange(1))
         )
         template = self._with_targets(
-            Rows(rows.space, rows.X, rows.dtype, rows.n_columns), one_row
+            Rows(rows.device, rows.X, rows.dtype, rows.n_columns), one_row
         ).y
 
         def read(part: Rows) -> Rows:
-            targets = read_targets(part.y, part.space)
-            return replace(part, y=part.space.xp.reshape(targets, (part.n_rows, -1)))
+            targets = read_targets(part.y, part.device)
+            return replace(part, y=part.device.xp.reshape(targets, (part.n_rows, -1)))
 
         return replace(rows.each_part(read), y=template)
 

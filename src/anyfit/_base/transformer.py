@@ -14,19 +14,19 @@ from anyfit._inputs.arrays import require_in_range
 class Transformer(TransformerMixin, Model):
     def _apply(self, X: Any, function: Callable[[Array], Array], n_outputs: int) -> Array:
         """A function of each block of X, as an answer of X's kind and precision."""
-        with self._query(X) as (rows, home):
-            space = rows.space
-            space.require_bytes(
-                rows.n_rows * n_outputs * space.xp.finfo(rows.dtype).bits / 8,
+        with self._query(X) as (rows, user_device):
+            device = rows.device
+            device.require_bytes(
+                rows.n_rows * n_outputs * device.xp.finfo(rows.dtype).bits / 8,
                 f"A result of {rows.n_rows:,} rows and {n_outputs:,} columns",
                 "Transform fewer rows at a time.",
             )
             result = rows.answer(
-                lambda block: require_in_range(space, space.cast(function(block.X), rows.dtype)),
+                lambda block: require_in_range(device, device.cast(function(block.X), rows.dtype)),
                 2 * n_outputs,
                 strict=self._notices_nan,
             )
-            return home.put(result)
+            return user_device.put(result)
 
     def _input_names(self, input_features: Any) -> list[str]:
         self._require_fitted()

@@ -1,1 +1,1 @@
-"""From what users hold to checked arrays in one space, read a block of rows at a time."""
+"""From what users hold to checked arrays on one device, read a block of rows at a time."""

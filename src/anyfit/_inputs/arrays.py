@@ -1,5 +1,6 @@
 """Reading any container of numbers as an array."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +10,14 @@ import numpy as np
 from anyfit._backend import (
     HOST,
     Array,
+    Device,
     DType,
-    Space,
     Sparse,
     as_sparse,
+    device_of,
     dtype_name,
     is_array,
-    space_of,
+    sum_all,
     to_host,
 )
 from anyfit._inputs import tables
@@ -31,7 +33,7 @@ class Numbers:
 
     values: Array | Sparse
     #: Where the user keeps it, and so where answers go.
-    home: Space
+    user_device: Device
     #: Whether it is computed in float32.
     narrow: bool
     #: The relative rounding of its values: one number, or one for each column of a frame.
@@ -40,15 +42,15 @@ class Numbers:
     columns: tuple[Any, ...] | None = None
     frame: Any = None
 
-    def dtype_in(self, space: Space) -> DType:
-        return space.xp.float32 if self.narrow else space.xp.float64
+    def dtype_in(self, device: Device) -> DType:
+        return device.xp.float32 if self.narrow else device.xp.float64
 
 
 def read_numbers(data: Any, argument: str) -> Numbers:
     """An array, sparse matrix, frame, series or nested list of real numbers, of any shape."""
     if type(data) is not np.ndarray:
         if (sparse := as_sparse(data)) is not None:
-            return _described(sparse, sparse.space, argument)
+            return _described(sparse, sparse.device, argument)
         if not is_array(data) and (frame := tables.as_frame(data)) is not None:
             values, names = tables.frame_values(frame, argument, tables.is_series(data))
             rounding = np.array([_EPSILON.get(name, EPSILON_64) for name in names])
@@ -57,23 +59,23 @@ def read_numbers(data: Any, argument: str) -> Numbers:
             return Numbers(
                 values, HOST, values.dtype == np.float32, rounding, tuple(frame.columns), frame
             )
-    if not is_array(data) or space_of(data) is HOST:
+    if not is_array(data) or device_of(data) is HOST:
         data = _host_numbers(data, argument)
-    return _described(data, space_of(data), argument)
+    return _described(data, device_of(data), argument)
 
 
-def home_of(data: Any) -> Space:
+def user_device_of(data: Any) -> Device:
     """Where the user keeps some data, whatever it holds."""
     if (sparse := as_sparse(data)) is not None:
-        return sparse.space
-    return space_of(data) if is_array(data) else HOST
+        return sparse.device
+    return device_of(data) if is_array(data) else HOST
 
 
-def _described(values: Array | Sparse, home: Space, argument: str) -> Numbers:
+def _described(values: Array | Sparse, user_device: Device, argument: str) -> Numbers:
     name = dtype_name(values)
     if name.startswith("complex"):
         raise ValueError(f"Complex data not supported: pass the real or absolute {argument}.")
-    return Numbers(values, home, name in _FITS_FLOAT32, _EPSILON.get(name, EPSILON_64))
+    return Numbers(values, user_device, name in _FITS_FLOAT32, _EPSILON.get(name, EPSILON_64))
 
 
 def _host_numbers(data: Any, argument: str) -> Array:
@@ -106,24 +108,25 @@ def require_option(argument: str, value: Any, options: Iterable[str | None]) -> 
         raise ValueError(f"{argument} must be one of {list(options)}, not {value!r:.80}.")
 
 
-def all_finite(space: Space, X: Array) -> bool:
+def all_finite(device: Device, X: Array) -> bool:
     if "float" not in dtype_name(X):
         return True
-    xp = space.xp
-    return bool(xp.isfinite(space.probe_finite(X))) or bool(xp.all(xp.isfinite(X)))
+    xp = device.xp
+    # Huge values can overflow the sum too.
+    return math.isfinite(float(sum_all(device, X))) or bool(xp.all(xp.isfinite(X)))
 
 
 def require_finite(
-    space: Space,
+    device: Device,
     X: Array | Sparse,
     argument: str,
     columns: tuple[Any, ...] | None = None,
     nan_allowed: bool = False,
 ) -> None:
     values = X.values if isinstance(X, Sparse) else X
-    if all_finite(space, values):
+    if all_finite(device, values):
         return
-    xp = space.xp
+    xp = device.xp
     bad = xp.isinf(values) if nan_allowed else ~xp.isfinite(values)
     if not bool(xp.any(bad)):
         return
@@ -141,15 +144,17 @@ def require_finite(
     raise ValueError(f"{argument} contains {fault} in {place}. {remedy}")
 
 
-def read_floats(data: Any, argument: str, space: Space) -> Array:
-    """Finite numbers as a dense array of `space`, in float32 or float64 by their own dtype."""
+def read_floats(data: Any, argument: str, device: Device) -> Array:
+    """Finite numbers as a dense array of `device`, in float32 or float64 by their own dtype."""
     numbers = read_numbers(data, argument)
     if isinstance(numbers.values, Sparse):
-        values = numbers.values.widened_in(space).dense()
+        values = numbers.values.float64_on(device).dense()
     else:
-        values = space.put(numbers.values)
-    values = space.cast(values, numbers.dtype_in(space))
-    require_finite(space, space.xp.reshape(values, (1,)) if values.ndim == 0 else values, argument)
+        values = device.put(numbers.values)
+    values = device.cast(values, numbers.dtype_in(device))
+    require_finite(
+        device, device.xp.reshape(values, (1,)) if values.ndim == 0 else values, argument
+    )
     return values
 
 
@@ -158,9 +163,9 @@ def read_host_floats(data: Any, argument: str) -> Array:
     return read_floats(data, argument, HOST).astype(np.float64)
 
 
-def require_in_range(space: Space, result: Array) -> Array:
+def require_in_range(device: Device, result: Array) -> Array:
     """Pass on a result computed from finite input, unless it has overflowed."""
-    if not all_finite(space, result):
+    if not all_finite(device, result):
         raise ValueError(
             "The values are too large: the result overflows. Rescale the data, or use float64."
         )

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anyfit._backend import Array, DType, Space, Sparse
+from anyfit._backend import Array, Device, DType, Sparse, combine_rows, times_rows
 
 
 class Block(NamedTuple):
     """Some rows, with X as floats."""
 
-    space: Space
+    device: Device
     #: An array, or a `Sparse`.
     X: Array
     y: Array
@@ -22,20 +22,20 @@ class Block(NamedTuple):
 
     def times(self, W: Array) -> Array:
         """`W @ X.T`: a row for each row of W, and a column for each row of the block."""
-        X, W = self.X, self.space.cast(W, self.X.dtype)
-        return X.times_rows(W) if isinstance(X, Sparse) else self.space.times_rows(W, X)
+        X, W = self.X, self.device.cast(W, self.X.dtype)
+        return X.times_rows(W) if isinstance(X, Sparse) else times_rows(self.device, W, X)
 
     def combine(self, R: Array) -> Array:
         """`R @ X`, in float64."""
-        X, R = self.X, self.space.cast(R, self.X.dtype)
-        sums = X.combine_rows(R) if isinstance(X, Sparse) else self.space.combine_rows(R, X)
-        return self.space.wide(sums)
+        X, R = self.X, self.device.cast(R, self.X.dtype)
+        sums = X.combine_rows(R) if isinstance(X, Sparse) else combine_rows(self.device, R, X)
+        return self.device.float64(sums)
 
     def weighted(self, values: Array) -> Array:
         """Values with a column for each row of the block, times the rows' weights."""
         if self.weight is None:
             return values
-        return values * self.space.cast(self.weight, values.dtype)
+        return values * self.device.cast(self.weight, values.dtype)
 
     def with_values(self, function: Callable[[Array], Array]) -> "Block":
         """Apply to X an elementwise function that keeps zero at zero."""

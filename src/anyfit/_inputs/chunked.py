@@ -82,7 +82,9 @@ class ChunkedRows(Rows):
         starts = np.cumsum([0, *lengths[:-1]]).tolist()
         columns = blocks, aligned(y, "y"), aligned(sample_weight, "sample_weight"), starts
         kept = [[part for part, n in zip(column, lengths, strict=True) if n] for column in columns]
-        template: dict[str, Any] = vars(as_rows(features, features.home)) | {"resident": False}
+        template: dict[str, Any] = vars(as_rows(features, features.user_device)) | {
+            "resident": False
+        }
         return cls(
             **template, sources=Sources(*kept), count=X.shape[0], weighted=sample_weight is not None
         )
@@ -102,18 +104,18 @@ class ChunkedRows(Rows):
 
         def of_chunk(X: Array, y: Any, weight: Any, start: int) -> Any:
             features = read_numbers(X, "X")
-            space = features.home
-            with space.active():
-                part = replace(as_rows(features, space), y=y, first_row=start)
+            device = features.user_device
+            with device.active():
+                part = replace(as_rows(features, device), y=y, first_row=start)
                 if weight is not None:
-                    weight = space.xp.reshape(
-                        space.wide(read_floats(weight, "sample_weight", space)), (-1,)
+                    weight = device.xp.reshape(
+                        device.float64(read_floats(weight, "sample_weight", device)), (-1,)
                     )
-                    if float(space.xp.min(weight)) < 0:
+                    if float(device.xp.min(weight)) < 0:
                         raise ValueError("sample_weight has a negative value.")
                     part = replace(part, weight=weight)
                 for step in self.steps:
-                    if part.weight is not None and not float(space.xp.max(part.weight)) > 0:
+                    if part.weight is not None and not float(device.xp.max(part.weight)) > 0:
                         return None
                     if (part := step(part)) is None:
                         return None
@@ -180,16 +182,16 @@ class ChunkedRows(Rows):
                 share * part.first_row
             )
             positions = spread_positions(part.n_rows, wanted or int(self.weighted))
-            return [part.take(part.space.put(positions)).block()] if len(positions) else []
+            return [part.take(part.device.put(positions)).block()] if len(positions) else []
 
-        blocks, xp = self.by_part(few), self.space.xp
+        blocks, xp = self.by_part(few), self.device.xp
         X, y, weight = (
             None
             if getattr(blocks[0], name) is None
             else xp.concat([getattr(b, name) for b in blocks])
             for name in ("X", "y", "weight")
         )
-        return Rows(self.space, X, self.dtype, self.n_columns, y, weight)
+        return Rows(self.device, X, self.dtype, self.n_columns, y, weight)
 
     def require_finite(self) -> None:
         def check(part: Rows) -> int:

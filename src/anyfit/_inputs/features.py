@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anyfit._backend import Space, Sparse
+from anyfit._backend import Device, Sparse
 from anyfit._inputs.arrays import Numbers, read_numbers
 from anyfit._inputs.residues import integer_residue
 from anyfit._inputs.rows import Rows
@@ -38,16 +38,16 @@ def _is_mapped(X: Any) -> bool:
     return isinstance(X, mmap.mmap)
 
 
-def as_rows(features: Numbers, space: Space, exactly: bool = False) -> Rows:
-    """The features in the space that will compute on them.
+def as_rows(features: Numbers, device: Device, exactly: bool = False) -> Rows:
+    """The features on the device that will compute on them.
 
     A model that only compares values reads them `exactly`: with NaN, and every bit of an integer.
     """
     X = features.values
-    X = X.widened_in(space) if isinstance(X, Sparse) else space.put(X)
-    dtype = features.dtype_in(space)
+    X = X.float64_on(device) if isinstance(X, Sparse) else device.put(X)
+    dtype = features.dtype_in(device)
     rows = Rows(
-        space,
+        device,
         X,
         dtype,
         X.shape[1],
@@ -59,4 +59,4 @@ def as_rows(features: Numbers, space: Space, exactly: bool = False) -> Rows:
         return rows
     frame = features.frame
     residue = integer_residue(features.values) if frame is None else frame_residue(frame)
-    return replace(rows, residue=None if residue is None else space.put(residue), nan_allowed=True)
+    return replace(rows, residue=None if residue is None else device.put(residue), nan_allowed=True)

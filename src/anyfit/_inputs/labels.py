@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from anyfit._backend import HOST, Array, Space, as_sparse, is_array, to_host
+from anyfit._backend import HOST, Array, Device, as_sparse, is_array, to_host
 from anyfit._inputs import tables
 
 # Fractions with more distinct values than this are measurements, not the names of classes.
@@ -33,17 +33,17 @@ class Labels:
             raise ValueError(f"y has the labels {unknown[:10]}, which are not classes. {remedy}")
         return np.array([position[label] for label in found.tolist()], dtype=np.int64)[codes]
 
-    def decode(self, codes: Array, home: Space) -> Array:
-        """The labels of the codes, in `home` if it can hold them and in NumPy if not."""
-        if not home.holds(self.classes):
-            home = HOST
-        space, classes = home.worker, self.classes
+    def decode(self, codes: Array, user_device: Device) -> Array:
+        """The labels of the codes, in `user_device` if it can hold them and in NumPy if not."""
+        if not user_device.holds(self.classes):
+            user_device = HOST
+        device, classes = user_device.compute_device, self.classes
         if classes.dtype == np.int64 and (classes[0], classes[-1]) == (0, len(classes) - 1):
-            return home.put(codes)
-        return home.put(space.take_rows(space.put(self.classes), space.put(codes)))
+            return user_device.put(codes)
+        return user_device.put(device.take_rows(device.put(self.classes), device.put(codes)))
 
-    def held_in(self, home: Space) -> Array:
-        return self.decode(np.arange(len(self)), home)
+    def held_in(self, user_device: Device) -> Array:
+        return self.decode(np.arange(len(self)), user_device)
 
 
 def read_labels(y: Any, argument: str = "y") -> Array:

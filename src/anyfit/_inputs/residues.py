@@ -1,6 +1,6 @@
 """What float64 rounds off integers beyond 2^53, for the models that compare values exactly."""
 
-from anyfit._backend import HOST, Array, dtype_name, space_of
+from anyfit._backend import HOST, Array, device_of, dtype_name
 
 
 def integer_residue(values: Array) -> Array | None:
@@ -9,10 +9,10 @@ def integer_residue(values: Array) -> Array | None:
     if name not in ("int64", "uint64") or 0 in values.shape:
         return None
     # PyTorch cannot compute on uint64.
-    space = HOST if name == "uint64" else space_of(values).worker
-    xp, values = space.xp, space.put(values)
+    device = HOST if name == "uint64" else device_of(values).compute_device
+    xp, values = device.xp, device.put(values)
     if max(int(xp.max(values)), -int(xp.min(values))) <= 2**53:
         return None
     low = values & 2047
-    residue = (space.wide(values - low) - space.wide(values)) + space.wide(low)
-    return space.cast(residue, xp.float32)
+    residue = (device.float64(values - low) - device.float64(values)) + device.float64(low)
+    return device.cast(residue, xp.float32)

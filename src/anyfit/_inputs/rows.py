@@ -5,6 +5,7 @@ over the host's cores, and keeps every statistic in a form that merges.
 """
 
 import operator
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from anyfit._backend import Array, DType, Space, Sparse
+from anyfit._backend import (
+    Array,
+    Device,
+    DType,
+    Sparse,
+    empty_like_rows,
+    map_reduce,
+    n_threads,
+    to_host,
+)
 from anyfit._inputs.arrays import EPSILON_64, require_finite
 from anyfit._inputs.blocks import Block, equal_spans, spread_positions
 
@@ -38,7 +48,7 @@ class _Picked:
 
 @dataclass(frozen=True)
 class Rows:
-    space: Space
+    device: Device
     #: The user's own array, in its own dtype, or a `Sparse`. It is never written to.
     X: Array
     #: The float type in which blocks are given.
@@ -78,7 +88,7 @@ class Rows:
 
     @cached_property
     def total_weight(self) -> float:
-        return float(self.n_rows if self.weight is None else self.space.xp.sum(self.weight))
+        return float(self.n_rows if self.weight is None else self.device.xp.sum(self.weight))
 
     @property
     def sample_size(self) -> int:
@@ -86,30 +96,30 @@ class Rows:
         return min(128, 2**19 // self.n_columns + 16)
 
     def column_rounding(self) -> Array:
-        return self.space.put(np.broadcast_to(self.rounding, self.n_columns).copy())
+        return self.device.put(np.broadcast_to(self.rounding, self.n_columns).copy())
 
     def host_sample_weight(self) -> Array:
         given = self.sample_weight
-        return np.ones(self.n_rows) if given is None else self.space.to_host(given)
+        return np.ones(self.n_rows) if given is None else to_host(given)
 
     def dense(self) -> "Rows":
         return replace(self, densify=True) if self.is_sparse else self
 
-    def wide(self) -> "Rows":
+    def in_float64(self) -> "Rows":
         """The same rows, read in float64."""
-        return replace(self, dtype=self.space.xp.float64)
+        return replace(self, dtype=self.device.xp.float64)
 
     def converted(self, convert: Callable[[Array], Array], n_columns: int | None = None) -> "Rows":
         return replace(self.dense(), convert=convert, n_columns=n_columns or self.n_columns)
 
     def take(self, rows: Array) -> "Rows":
         X = self.X
-        X = X.take_rows(rows) if isinstance(X, Sparse | _Picked) else self.space.take_rows(X, rows)
+        X = X.take_rows(rows) if isinstance(X, Sparse | _Picked) else self.device.take_rows(X, rows)
         return replace(self._take_beside(rows), X=X, resident=True)
 
     def _take_beside(self, rows: Array) -> "Rows":
         """Take the rows of everything but X."""
-        take = self.space.take_rows
+        take = self.device.take_rows
         return replace(
             self,
             y=None if self.y is None else take(self.y, rows),
@@ -120,7 +130,7 @@ class Rows:
 
     def weighty(self) -> "Rows":
         """The rows of positive weight."""
-        xp = self.space.xp
+        xp = self.device.xp
         if self.weight is None or float(xp.min(self.weight)) > 0:
             return self
         if float(xp.max(self.weight)) == 0:
@@ -134,7 +144,7 @@ class Rows:
         """At most `size` rows, spread over the data at no fixed period."""
         if self.n_rows <= size:
             return self
-        return self.take(self.space.put(spread_positions(self.n_rows, size)))
+        return self.take(self.device.put(spread_positions(self.n_rows, size)))
 
     def settled(self) -> "Rows":
         """The same rows with any conversion done once, for a solver that makes many passes."""
@@ -171,9 +181,9 @@ class Rows:
             X = X.row_span(span.start, span.stop)
             X = X.dense() if self.densify else X
         else:
-            X = self.space.cast(X[span, :], self.dtype)
+            X = self.device.cast(X[span, :], self.dtype)
         return Block(
-            self.space,
+            self.device,
             X if self.convert is None else self.convert(X),
             None if self.y is None else self.y[span, ...],
             None if self.weight is None else self.weight[span],
@@ -183,20 +193,20 @@ class Rows:
 
     def block_height(self, extra_columns: int = 0, at_least: int = 1) -> int:
         """Rows to a block, for work that keeps `extra_columns` more values a row beside X."""
-        space = self.space
+        device = self.device
         row_bytes = 4 * (extra_columns + (0 if self.is_sparse else self.n_columns) + 4)
         if self.n_rows * row_bytes <= 2**18 and not self.is_sparse:
             return self.n_rows
-        most = space.tile_bytes() // (8 * row_bytes * space.n_workers())
+        most = device.tile_bytes() // (8 * row_bytes * n_threads(device))
         if self.is_sparse:
             shared = self.X.values.shape[0] * max(4, extra_columns) > _SHARED_SPARSE_WORK
-            return max(1, min(4 * most, -(-self.n_rows // (space.n_workers() if shared else 1))))
-        return max(1, min(most, max(at_least, space.block_bytes() // row_bytes)))
+            return max(1, min(4 * most, -(-self.n_rows // (n_threads(device) if shared else 1))))
+        return max(1, min(most, max(at_least, device.block_bytes() // row_bytes)))
 
     def spans(self, height: int) -> list[slice]:
-        """Equal spans of at most `height` rows, as many for one worker as for another."""
+        """Equal spans of at most `height` rows, as many for one thread as for another."""
         return equal_spans(
-            self.n_rows, height, self.space.n_workers() if height < self.n_rows else 1
+            self.n_rows, height, n_threads(self.device) if height < self.n_rows else 1
         )
 
     def reduce(
@@ -208,7 +218,9 @@ class Rows:
         """Merge a statistic over all blocks."""
         if (height := height or self.block_height()) >= self.n_rows:
             return statistic(self.block())
-        return self.space.fold(lambda span: statistic(self.block(span)), self.spans(height), merge)
+        return map_reduce(
+            self.device, lambda span: statistic(self.block(span)), self.spans(height), merge
+        )
 
     def map(
         self, function: Callable[[Block], Array], height: int | None = None, any_order: bool = False
@@ -217,18 +229,22 @@ class Rows:
 
         The result is stored a row at a time, unless it may be in `any_order`.
         """
-        spans, space = self.spans(height or self.block_height()), self.space
+        spans, device = self.spans(height or self.block_height()), self.device
         if len(spans) == 1:
             return function(self.block(spans[0]))
-        with space.between_folds():
-            first = function(self.block(slice(0, 2 if any_order else 1)))
-        out = space.empty_like_rows(first if any_order else space.copy(first), self.n_rows)
+        out, lock = None, threading.Lock()
 
         def fill(span: slice) -> int:
-            out[span, ...] = function(self.block(span))
+            nonlocal out
+            values = function(self.block(span))
+            with lock:  # the first result shows the shape, the dtype and the layout
+                if out is None:
+                    some = values if any_order else device.copy(values[:1, ...])
+                    out = empty_like_rows(device, some, self.n_rows)
+            out[span, ...] = values
             return 0
 
-        space.fold(fill, spans)
+        map_reduce(device, fill, spans)
         return out
 
     def answer(
@@ -265,15 +281,15 @@ class Rows:
 
     def shuffled(self, order: Array, multiple: int = 1) -> Iterator[Block]:
         """Dense blocks in a given order of rows; all but the last hold a multiple of `multiple`."""
-        rows, order = self.dense(), self.space.put(order)
+        rows, order = self.dense(), self.device.put(order)
         height = max(1, rows.block_height() // multiple) * multiple
         for start in range(0, self.n_rows, height):
             yield rows.take(order[start : min(start + height, self.n_rows)]).block()
 
     def _check(self, block: Block) -> int:
-        require_finite(self.space, block.X, "X", self.columns, self.nan_allowed)
+        require_finite(self.device, block.X, "X", self.columns, self.nan_allowed)
         return 0
 
     def require_finite(self) -> None:
-        if isinstance(self.X, Sparse) or self.space.xp.isdtype(self.X.dtype, "real floating"):
+        if isinstance(self.X, Sparse) or self.device.xp.isdtype(self.X.dtype, "real floating"):
             self.reduce(self._check, height=4 * self.block_height())

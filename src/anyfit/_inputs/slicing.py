@@ -5,7 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from anyfit._backend import Array, as_sparse, is_array, space_of
+from anyfit._backend import Array, as_sparse, device_of, is_array
 from anyfit._inputs import tables
 
 
@@ -32,12 +32,12 @@ def pick_rows(data: Any, positions: Array) -> Any:
     if isinstance(data, np.ndarray):
         return data[positions]
     if (sparse := as_sparse(data)) is not None:
-        with sparse.space.active():
-            return sparse.take_rows(sparse.space.put(positions)).native
+        with sparse.device.active():
+            return sparse.take_rows(sparse.device.put(positions)).native
     if is_array(data):
-        space = space_of(data)
-        with space.active():
-            return space.take_rows(data, space.put(positions))
+        device = device_of(data)
+        with device.active():
+            return device.take_rows(data, device.put(positions))
     table = nw.from_native(data, allow_series=True, pass_through=True)
     if isinstance(table, nw.DataFrame | nw.Series):
         return table[positions].to_native()

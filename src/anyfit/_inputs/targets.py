@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device
 from anyfit._inputs.arrays import read_floats
 
 
@@ -16,9 +16,9 @@ def require_rows(array: Array, n_rows: int, argument: str, reference: str = "X")
         )
 
 
-def read_targets(y: Any, space: Space, argument: str = "y") -> Array:
+def read_targets(y: Any, device: Device, argument: str = "y") -> Array:
     """A vector, or a matrix with a column for each target, in its own precision."""
-    targets = read_floats(y, argument, space)
+    targets = read_floats(y, argument, device)
     if targets.ndim not in (1, 2) or 0 in targets.shape:
         raise ValueError(
             f"{argument} must be a vector or a matrix with a column for each target, "
@@ -27,14 +27,14 @@ def read_targets(y: Any, space: Space, argument: str = "y") -> Array:
     return targets
 
 
-def read_weights(sample_weight: Any, n_rows: int, space: Space) -> Array | None:
+def read_weights(sample_weight: Any, n_rows: int, device: Device) -> Array | None:
     """A float64 weight for each row, or None where all count once."""
     if sample_weight is None:
         return None
-    xp = space.xp
-    weight = space.wide(read_floats(sample_weight, "sample_weight", space))
+    xp = device.xp
+    weight = device.float64(read_floats(sample_weight, "sample_weight", device))
     if weight.ndim == 0:
-        weight = space.full(n_rows, float(weight))
+        weight = device.full(n_rows, float(weight))
     if tuple(weight.shape) not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"sample_weight must have one value for each of the {n_rows} rows, "

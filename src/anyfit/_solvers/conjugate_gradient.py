@@ -15,7 +15,7 @@ def sparse_ridge(
     that columns in small units count as much as the others. With no penalty it only measures, since
     plain steps are the ones that lead to the shortest solution.
     """
-    xp = rows.space.xp
+    xp = rows.device.xp
 
     def back(block: Block, values: Array) -> Array:
         values = block.weighted(values)
@@ -36,13 +36,13 @@ def sparse_ridge(
         return rows.reduce(of_block) + alphas * dots(W, W)
 
     units = xp.where(squares > 0, 1 / (squares + alphas), 0.0)
-    scaling = units if bool(xp.any(alphas > 0)) else rows.space.wide(units > 0)
+    scaling = units if bool(xp.any(alphas > 0)) else rows.device.float64(units > 0)
     residual = rows.reduce(lambda block: back(block, block.y.T))
     W, direction = xp.zeros_like(residual), scaling * residual
     size, error = dots(residual, direction), dots(residual, units * residual)
     goal, least = max(stopping.tol, 1e-15) ** 2 * error, 1e-26 * error
     history: list[float] = []
-    with stopping.steps() as steps, rows.space.between_folds():
+    with stopping.steps() as steps:
         for _ in steps:
             history.append(float(xp.sum(error)))
             active, image = error > goal, normal(direction)

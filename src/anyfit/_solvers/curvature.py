@@ -5,7 +5,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from anyfit._backend import Array, Space
+from anyfit._backend import (
+    Array,
+    Device,
+    cholesky,
+    design_matrix,
+    gram_matrix,
+    invert_triangular,
+    map_reduce,
+)
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import plus_diagonal
@@ -33,7 +41,7 @@ def _merge_sums(first: list[_Sums], second: list[_Sums]) -> list[_Sums]:
 
 
 def mean_curvature(objective: LinearObjective, params: Array) -> float:
-    xp, rows = objective.space.xp, objective.rows
+    xp, rows = objective.device.xp, objective.rows
     total = rows.by_part(lambda part: float(xp.sum(objective.curvatures(part, params, False))))
     return max(total / rows.total_weight or 1.0, 1e-30)
 
@@ -42,7 +50,7 @@ def _pool(
     objective: LinearObjective, rows: Rows, params: Array, each_output: bool, n_samples: int
 ) -> tuple[Rows, Array]:
     """Rows to sample from, with their curvatures: a few stand for all if enough of them curve."""
-    xp, size = rows.space.xp, _POOL_A_SAMPLE * n_samples
+    xp, size = rows.device.xp, _POOL_A_SAMPLE * n_samples
     if rows.n_rows > 4 * size and rows.weight is None:
         pool = rows.sample(size)
         curvatures = objective.curvatures(pool, params, each_output) * (rows.n_rows / size)
@@ -61,42 +69,42 @@ class GramCurvature:
     ) -> None:
         self.objective, self.centre = objective, scales.centre
         self.n_samples, self.phase = n_samples, phase
-        space, xp = objective.space, objective.space.xp
+        device, xp = objective.device, objective.device.xp
         rows = objective.rows.dense()
-        self.rows = rows if scales.wild is None else rows.wide()
+        self.rows = rows if scales.wild is None else rows.in_float64()
         # A constant column gets the unit zero, and so its coefficient never moves.
         units = xp.where(scales.variance > 0, 1 / xp.sqrt(scales.variance + objective.penalty), 0.0)
         #: From the columns and a one to the Gram matrix's coordinates: a diagonal, or a matrix.
-        self.basis = xp.concat([units, space.full(1, float(objective.fit_intercept))])
+        self.basis = xp.concat([units, device.full(1, float(objective.fit_intercept))])
         noise = 4 * (rows.column_rounding() * units) ** 2 * (scales.variance + scales.centre**2)
         #: A pivot below this may be the input's rounding.
-        self.noise = xp.concat([noise, space.full(1, 0.0)])
+        self.noise = xp.concat([noise, device.full(1, 0.0)])
         self.overall: Array = None
         #: The arguments of `_roots` for the last estimate, if there has been one.
         self.last: Any = None
 
     def inverse(self, params: Array, each_output: bool, uniform: bool) -> Callable[[Array], Array]:
         """One inverse for each output, or one for all. `uniform` rows all curve alike."""
-        space, xp = self.objective.space, self.objective.space.xp
+        device, xp = self.objective.device, self.objective.device.xp
 
         def roots(jitter: float, least: float) -> Array | None:
             self.last = self._hessians(params, each_output, uniform), jitter, least
             return self._roots(*self.last)
 
         narrow = self.rows.dtype == xp.float32
-        R = roots(1e-7, 1e-4 + 30 * space.float32_operand_error) if narrow else None
+        R = roots(1e-7, 1e-4 + 30 * device.profile.float32_operand_error) if narrow else None
         if narrow and R is None:
-            self.rows, self.overall = self.rows.wide(), None
+            self.rows, self.overall = self.rows.in_float64(), None
         if R is None and self.basis.ndim == 1 and (R := roots(1e-14, 1e-10)) is None:
             self.basis, self.overall = self._whitening(), None
         for jitter in (1e-10, 1.0):
             R = roots(jitter, 0.0) if R is None else R
-        return partial(_solve, space, self.basis, R)
+        return partial(_solve, device, self.basis, R)
 
     def refactored(self) -> Callable[[Array], Array] | None:
         """The inverse from the last estimate, under the objective's present penalty."""
         R = self.last and self._roots(*self.last)
-        return None if R is None else partial(_solve, self.objective.space, self.basis, R)
+        return None if R is None else partial(_solve, self.objective.device, self.basis, R)
 
     def _hessians(
         self, params: Array, each_output: bool, uniform: bool
@@ -132,48 +140,48 @@ class GramCurvature:
     def _for_each(self, function: Callable[[int], Any], count: int) -> list[Any]:
         if self.n_samples * self.rows.n_columns < 100_000:
             return [function(k) for k in range(count)]
-        return self.objective.space.fold(lambda k: [function(k)], range(count))
+        return map_reduce(self.objective.device, lambda k: [function(k)], range(count))
 
     def _roots(
         self, hessians: list[tuple[float, Array]], jitter: float, least: float
     ) -> Array | None:
         """For each output, R with R R' its inverse Hessian; None if a pivot is below `least`."""
-        space, xp = self.objective.space, self.objective.space.xp
+        device, xp = self.objective.device, self.objective.device.xp
 
         def root(k: int) -> Array | None:
             total, gram = hessians[k]
-            diagonal = space.wide(xp.linalg.diagonal(gram))
-            R = space.cholesky(self._penalised(gram, total, jitter * (diagonal + 1)))
+            diagonal = device.float64(xp.linalg.diagonal(gram))
+            R = cholesky(device, self._penalised(gram, total, jitter * (diagonal + 1)))
             floor = least * diagonal + (self.noise if least else 0.0)
             if R is None or bool(xp.any(xp.linalg.diagonal(R) ** 2 < floor)):
                 return None
-            return space.invert_triangular(R) / total**0.5
+            return invert_triangular(device, R) / total**0.5
 
         roots = self._for_each(root, len(hessians))
         return None if any(R is None for R in roots) else xp.stack(roots)
 
     def _penalised(self, gram: Array, total: float, jitter: Array) -> Array:
-        space, basis, penalty = self.objective.space, self.basis, self.objective.penalty / total
+        device, basis, penalty = self.objective.device, self.basis, self.objective.penalty / total
         if basis.ndim == 2:
-            return plus_diagonal(space, gram + penalty * (basis[:-1, :].T @ basis[:-1, :]), jitter)
+            return plus_diagonal(device, gram + penalty * (basis[:-1, :].T @ basis[:-1, :]), jitter)
         extra = penalty * basis**2
         extra[-1] = 0.0
-        extra = space.xp.where(basis > 0, extra + jitter, 1.0)
-        return plus_diagonal(space, gram, space.cast(extra, gram.dtype))
+        extra = device.xp.where(basis > 0, extra + jitter, 1.0)
+        return plus_diagonal(device, gram, device.cast(extra, gram.dtype))
 
     def _whitening(self) -> Array:
-        objective, space = self.objective, self.objective.space
+        objective, device = self.objective, self.objective.device
         summary = summarise(
-            self.rows.each_part(lambda part: replace(part, y=space.full((part.n_rows, 1), 0.0)))
+            self.rows.each_part(lambda part: replace(part, y=device.full((part.n_rows, 1), 0.0)))
         )
         T = whitening(summary, objective.fit_intercept, objective.penalty)
-        basis = space.full((T.shape[0] + 1, T.shape[1] + 1), 0.0)
+        basis = device.full((T.shape[0] + 1, T.shape[1] + 1), 0.0)
         basis[:-1, :-1], basis[-1, -1] = T, float(objective.fit_intercept)
         return basis
 
     def _sums(self, rows: Rows, curvature: Array, n_samples: int) -> _Sums:
         """Of one part of the rows, which has its share of the samples."""
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
         total, curved = float(xp.sum(curvature)), xp.nonzero(curvature)[0]
         if not total > 1e-200:
             return 0.0, 0.0, False
@@ -185,35 +193,35 @@ class GramCurvature:
                 False,
             )
         # Rows at equal steps of cumulative curvature, weighted by how often each was hit.
-        marks = (space.wide(space.arange(n_samples)) + self.phase) * (total / n_samples)
+        marks = (device.float64(device.arange(n_samples)) + self.phase) * (total / n_samples)
         drawn = xp.searchsorted(xp.cumulative_sum(curvature), marks, side="right")
         drawn, counts = xp.unique_counts(xp.minimum(drawn, rows.n_rows - 1))
         return (
             total,
-            self._gram(replace(rows.take(drawn), weight=space.wide(counts)), n_samples),
+            self._gram(replace(rows.take(drawn), weight=device.float64(counts)), n_samples),
             True,
         )
 
     def _gram(self, rows: Rows, total: float) -> Array:
-        space, xp = rows.space, rows.space.xp
-        centre, basis = space.cast(self.centre, rows.dtype), space.cast(self.basis, rows.dtype)
+        device, xp = rows.device, rows.device.xp
+        centre, basis = device.cast(self.centre, rows.dtype), device.cast(self.basis, rows.dtype)
 
         factor = basis[:-1] if basis.ndim == 1 else xp.ones_like(centre)
 
         def of_block(block: Block) -> Array:
             weight = None if block.weight is None else block.weight * (rows.n_rows / total)
-            Z = space.design(block.X, centre, factor, weight)
+            Z = design_matrix(device, block.X, centre, factor, weight)
             if not self.objective.fit_intercept:
                 Z[:, -1] = 0.0
-            return space.gram(Z if basis.ndim == 1 else Z @ basis)
+            return gram_matrix(device, Z if basis.ndim == 1 else Z @ basis)
 
         return rows.reduce(of_block, height=gram_height(rows)) / rows.n_rows
 
 
-def _solve(space: Space, basis: Array, R: Array, gradient: Array) -> Array:
-    inner = space.cast(gradient * basis if basis.ndim == 1 else gradient @ basis, R.dtype)
+def _solve(device: Device, basis: Array, R: Array, gradient: Array) -> Array:
+    inner = device.cast(gradient * basis if basis.ndim == 1 else gradient @ basis, R.dtype)
     if R.shape[0] == 1:
         inner = inner @ R[0, ...] @ R[0, ...].T
     else:
         inner = (inner[:, None, :] @ R @ R.mT)[:, 0, :]
-    return inner * basis if basis.ndim == 1 else space.wide(inner) @ basis.T
+    return inner * basis if basis.ndim == 1 else device.float64(inner) @ basis.T

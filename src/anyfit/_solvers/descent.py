@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from anyfit._backend import Array
+from anyfit._backend import Array, design_matrix
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.objective import LinearObjective
@@ -75,7 +75,7 @@ def minibatches(
     for block in rows.shuffled(order, batch_size):
         height = block.X.shape[0]
         sizes = np.minimum(batch_size, height - np.arange(height) // batch_size * batch_size)
-        shares = block.weighted(rows.space.put(rows.n_rows / rows.total_weight / sizes))
+        shares = block.weighted(rows.device.put(rows.n_rows / rows.total_weight / sizes))
         starts = range(0, height, batch_size)
         yield block, shares, [slice(start, min(start + batch_size, height)) for start in starts]
 
@@ -88,15 +88,15 @@ def run_epoch(
     move: Callable[[Array, int], Array],
 ) -> Array:
     """After each batch, subtract `move(gradient, rows in the batch)` from the parameters."""
-    space, slope_of = objective.space, objective.loss.slope
-    penalty = space.full(params.shape[1], objective.penalty)
-    penalty[-1], zeros = 0.0, space.full(params.shape[1] - 1, 0.0)
+    device, gradient_of = objective.device, objective.loss.gradient
+    penalty = device.full(params.shape[1], objective.penalty)
+    penalty[-1], zeros = 0.0, device.full(params.shape[1] - 1, 0.0)
     for block, shares, batches in minibatches(objective.rows, batch_size, rng):
-        design = space.design(block.X, zeros, zeros + 1, None)
+        design = design_matrix(device, block.X, zeros, zeros + 1, None)
         design[:, -1] = float(objective.fit_intercept)
         for batch in batches:
             Z = design[batch, :]
-            gradient = slope_of(space, params @ Z.T, block.y[batch, ...]) * shares[batch] @ Z
+            gradient = gradient_of(device, params @ Z.T, block.y[batch, ...]) * shares[batch] @ Z
             if objective.penalty:
                 gradient += penalty * params
             params = params - move(gradient, batch.stop - batch.start)

@@ -24,7 +24,7 @@ class NewtonGap:
             self.preconditioner = Preconditioner(self.objective, columns)
         if self.inverse is None or not self.objective.loss.quadratic:
             self.inverse = self.preconditioner.at(params)
-        return float(self.objective.space.xp.sum(gradient * self.inverse(gradient))) / 2
+        return float(self.objective.device.xp.sum(gradient * self.inverse(gradient))) / 2
 
 
 def descend_fixed(
@@ -38,7 +38,7 @@ def descend_fixed(
 ) -> Solution:
     """Full-batch steps of one size, from zero. `evaluate` is a quicker form of the objective."""
     rows = objective.rows
-    objective = replace(objective, rows=rows.wide() if rows.is_sparse else rows)
+    objective = replace(objective, rows=rows.in_float64() if rows.is_sparse else rows)
     return descend(
         evaluate or replace(objective, rows=objective.rows.settled()),
         lambda params, _, gradient: params - learning_rate * gradient,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from anyfit._backend import Array, to_host
+from anyfit._backend import Array, times_rows, to_host
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Columns, Preconditioner
 from anyfit._solvers.quasi_newton import FULL_POLISH, minimise
@@ -20,13 +20,13 @@ def well_posed(
     objective: LinearObjective, phase: float = 0.5
 ) -> tuple[LinearObjective, Columns, Array | None]:
     """The objective on rows that lose no digits, with their columns' scales and new origin."""
-    rows, xp = objective.rows, objective.space.xp
+    rows, xp = objective.rows, objective.device.xp
     scales = column_scales(rows)
     mean, variance, origin = scales.centre, scales.variance, origin_for(rows, scales)
     movable = objective.fit_intercept and not rows.is_sparse
     small = rows.n_rows * rows.n_columns <= _SMALL_DATA
     if small or rows.is_sparse or (origin is not None and not movable):
-        rows = rows.wide()
+        rows = rows.in_float64()
     if origin is not None and movable:
         # Shifting shrinks the values, but not the errors that they came with.
         growth = to_host(xp.hypot(xp.sqrt(variance), mean) / xp.sqrt(variance))
@@ -69,12 +69,12 @@ class WideDescent(FreeDescent):
     def __init__(self, objective: LinearObjective, intercepts: Array, phase: float = 0.5) -> None:
         super().__init__(objective, intercepts, phase)
         posed = self.preconditioner.objective
-        self.wide, xp = RowSpace(posed.rows), posed.space.xp
+        self.wide, xp = RowSpace(posed.rows), posed.device.xp
         # The jitter lets rows repeat. The last steps, on the rows themselves, undo it.
         squares = xp.linalg.diagonal(self.wide.products(self.wide.dtype))
         self.factor = self.wide.factor(1e-6 * (squares + xp.mean(squares)))
         if self.factor:
-            X = posed.space.copy(self.factor.R.T)
+            X = posed.device.copy(self.factor.R.T)
             rows = replace(posed.rows, X=X, dtype=X.dtype, n_columns=X.shape[1], rounding=0.0)
             self.inner = FreeDescent(replace(posed, rows=rows), intercepts, phase)
 
@@ -84,11 +84,11 @@ class WideDescent(FreeDescent):
         first = self.inner.solve(penalty, replace(stopping, tol=stopping.tol / 100), 0)
         V, level = first.params[:, :-1], first.params[:, -1:]
         if self.inner.origin is not None:
-            level = level - V @ self.wide.space.wide(self.inner.origin)[:, None]
+            level = level - V @ self.wide.device.float64(self.inner.origin)[:, None]
         W = self.wide.combine(
-            self.wide.space.times_rows(V, self.wide.space.wide(self.factor.inverse))
+            times_rows(self.wide.device, V, self.wide.device.float64(self.factor.inverse))
         )
-        self.params = self.wide.space.xp.concat([W, level], axis=1)
+        self.params = self.wide.device.xp.concat([W, level], axis=1)
         if len(first.history) == stopping.max_iter:
             return replace(first, params=self.params)
         left = replace(stopping, max_iter=stopping.max_iter - len(first.history), verbose=False)

@@ -3,7 +3,8 @@
 Targets are class codes, or a matrix shaped like `z.T`.
 """
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device
+from anyfit._solvers.log_loss import logistic_loss, softmax_loss
 
 
 class Loss:
@@ -14,14 +15,14 @@ class Loss:
     #: Whether the curvature is zero for some rows.
     flat_in_parts = False
 
-    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
+    def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
         """The loss of each sample, and its derivative with respect to z."""
         raise NotImplementedError
 
-    def slope(self, space: Space, z: Array, y: Array) -> Array:
-        return self.value_and_slope(space, z, y)[1]
+    def gradient(self, device: Device, z: Array, y: Array) -> Array:
+        return self.value_and_gradient(device, z, y)[1]
 
-    def curvature(self, space: Space, z: Array, y: Array) -> Array:
+    def curvature(self, device: Device, z: Array, y: Array) -> Array:
         """The second derivative with respect to each entry of z."""
         raise NotImplementedError
 
@@ -31,25 +32,25 @@ class SquaredLoss(Loss):
 
     quadratic = True
 
-    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        residual = self.slope(space, z, y)
-        return space.xp.sum(residual * residual, axis=0) / 2, residual
+    def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
+        residual = self.gradient(device, z, y)
+        return device.xp.sum(residual * residual, axis=0) / 2, residual
 
-    def slope(self, space: Space, z: Array, y: Array) -> Array:
+    def gradient(self, device: Device, z: Array, y: Array) -> Array:
         return z - y.T
 
-    def curvature(self, space: Space, z: Array, y: Array) -> Array:
-        return space.xp.ones_like(z)
+    def curvature(self, device: Device, z: Array, y: Array) -> Array:
+        return device.xp.ones_like(z)
 
 
 class LogisticLoss(Loss):
     """log(1 + exp(-s z)), where s is +1 for the second class and -1 for the first."""
 
-    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        return space.logistic_loss(z, y)
+    def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
+        return logistic_loss(device, z, y)
 
-    def curvature(self, space: Space, z: Array, y: Array) -> Array:
-        odds = space.xp.exp(-space.xp.abs(z))
+    def curvature(self, device: Device, z: Array, y: Array) -> Array:
+        odds = device.xp.exp(-device.xp.abs(z))
         return odds / (1 + odds) ** 2
 
 
@@ -58,11 +59,11 @@ class SoftmaxLoss(Loss):
 
     shift_invariant = True
 
-    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        return space.softmax_loss(z, y)
+    def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
+        return softmax_loss(device, z, y)
 
-    def curvature(self, space: Space, z: Array, y: Array) -> Array:
-        xp = space.xp
+    def curvature(self, device: Device, z: Array, y: Array) -> Array:
+        xp = device.xp
         odds = xp.exp(z - xp.max(z, axis=0))
         probability = odds / xp.sum(odds, axis=0)
         return probability * (1 - probability)
@@ -74,16 +75,16 @@ class HingeLoss(Loss):
     A lone output is that of the second class.
     """
 
-    def shortfalls(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
+    def shortfalls(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
         """u and s."""
-        classes = space.arange(z.shape[0])[:, None] + int(z.shape[0] == 1)
-        signs = 2 * space.cast(classes == y, z.dtype) - 1
+        classes = device.arange(z.shape[0])[:, None] + int(z.shape[0] == 1)
+        signs = 2 * device.cast(classes == y, z.dtype) - 1
         return 1 - signs * z, signs
 
-    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        u, signs = self.shortfalls(space, z, y)
-        pull = space.cast(u > 0, z.dtype)
-        return space.xp.sum(u * pull, axis=0), -signs * pull
+    def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
+        u, signs = self.shortfalls(device, z, y)
+        pull = device.cast(u > 0, z.dtype)
+        return device.xp.sum(u * pull, axis=0), -signs * pull
 
 
 class SquaredHingeLoss(HingeLoss):
@@ -91,13 +92,13 @@ class SquaredHingeLoss(HingeLoss):
 
     flat_in_parts = True
 
-    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        u, signs = self.shortfalls(space, z, y)
-        u = space.xp.maximum(u, 0.0)
-        return space.xp.sum(u * u, axis=0), -2 * signs * u
+    def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
+        u, signs = self.shortfalls(device, z, y)
+        u = device.xp.maximum(u, 0.0)
+        return device.xp.sum(u * u, axis=0), -2 * signs * u
 
-    def curvature(self, space: Space, z: Array, y: Array) -> Array:
-        return 2 * space.cast(self.shortfalls(space, z, y)[0] > 0, z.dtype)
+    def curvature(self, device: Device, z: Array, y: Array) -> Array:
+        return 2 * device.cast(self.shortfalls(device, z, y)[0] > 0, z.dtype)
 
 
 class SmoothedHingeLoss(Loss):
@@ -111,15 +112,15 @@ class SmoothedHingeLoss(Loss):
     def __init__(self, width: float) -> None:
         self.width = width
 
-    def _shortfalls(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        signs, shifts = space.cast(y[:, 0], z.dtype), space.cast(self.width * y[:, 1], z.dtype)
+    def _shortfalls(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
+        signs, shifts = device.cast(y[:, 0], z.dtype), device.cast(self.width * y[:, 1], z.dtype)
         return (1 - signs * z) + shifts, signs
 
-    def value_and_slope(self, space: Space, z: Array, y: Array) -> tuple[Array, Array]:
-        u, signs = self._shortfalls(space, z, y)
-        pull = space.xp.minimum(space.xp.maximum(u / self.width, 0.0), 1.0)
+    def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
+        u, signs = self._shortfalls(device, z, y)
+        pull = device.xp.minimum(device.xp.maximum(u / self.width, 0.0), 1.0)
         return (pull * (u - pull * (self.width / 2)))[0, :], -signs * pull
 
-    def curvature(self, space: Space, z: Array, y: Array) -> Array:
-        u, _ = self._shortfalls(space, z, y)
-        return space.cast((u > 0) & (u < self.width), z.dtype) / self.width
+    def curvature(self, device: Device, z: Array, y: Array) -> Array:
+        u, _ = self._shortfalls(device, z, y)
+        return device.cast((u > 0) & (u < self.width), z.dtype) / self.width

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Space, Sparse, space_of
+from anyfit._backend import Array, Device, Sparse, device_of, group_moments
 from anyfit._inputs.arrays import EPSILON_64
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
@@ -20,12 +20,12 @@ class Moments:
     @property
     def variance(self) -> Array:
         """Zero for a column that varies only in float64's last bits, as a sum of shares does."""
-        xp = space_of(self.weight).xp
+        xp = device_of(self.weight).xp
         variance = self.squares / xp.where(self.weight > 0, self.weight, 1.0)[:, None]
         return xp.where(xp.sqrt(variance) > 2 * EPSILON_64 * xp.abs(self.mean), variance, 0.0)
 
     def __add__(self, other: "Moments") -> "Moments":
-        xp = space_of(self.weight).xp
+        xp = device_of(self.weight).xp
         weight = self.weight + other.weight
         share = (other.weight / xp.where(weight > 0, weight, 1.0))[:, None]
         gap = other.mean - self.mean
@@ -34,7 +34,7 @@ class Moments:
 
     def pooled(self) -> "Moments":
         """All groups as one."""
-        xp = space_of(self.weight).xp
+        xp = device_of(self.weight).xp
         weight = self.weight[None, :]
         total = xp.sum(weight, axis=1)
         # Measured from a group that has rows, a constant column keeps a spread of exactly zero.
@@ -46,31 +46,31 @@ class Moments:
 
 def column_moments(rows: Rows, n_classes: int | None = None, argument: str = "X") -> Moments:
     """The moments of all rows, or of each class, whose codes are then `rows.y`."""
-    space, n_groups = rows.space, n_classes or 1
+    device, n_groups = rows.device, n_classes or 1
 
     def of_block(block: Block) -> Moments:
         if isinstance(block.X, Sparse):
             return _sparse_moments(block)
         groups = block.y if n_classes else None
-        return Moments(*space.group_moments(block.X, groups, n_groups, block.weight))
+        return Moments(*group_moments(device, block.X, groups, n_groups, block.weight))
 
     at_least = max(16 * n_groups, 2**21 // rows.n_columns)
     moments = rows.reduce(of_block, height=rows.block_height(n_groups, at_least))
-    require_squarable(space, moments.mean, moments.squares, argument)
+    require_squarable(device, moments.mean, moments.squares, argument)
     return moments
 
 
 def target_moments(rows: Rows) -> Moments:
     def of_part(part: Rows) -> Moments:
-        y = Rows(part.space, part.y, part.y.dtype, part.y.shape[1], weight=part.weight)
+        y = Rows(part.device, part.y, part.y.dtype, part.y.shape[1], weight=part.weight)
         return column_moments(y, None, "y")
 
     return rows.by_part(of_part)
 
 
 def _sparse_moments(block: Block) -> Moments:
-    space, X, xp = block.space, block.X, block.space.xp
-    ones = space.full((1, X.shape[0]), 1.0)
+    device, X, xp = block.device, block.X, block.device.xp
+    ones = device.full((1, X.shape[0]), 1.0)
     weight = block.weighted(ones)
     total = xp.sum(weight, axis=1)
     pattern = X.with_values(xp.ones_like(X.values))
@@ -86,9 +86,9 @@ def _sparse_moments(block: Block) -> Moments:
     return Moments(total, mean + error, xp.where(spread > 1e-9 * squares, spread, 0.0))
 
 
-def require_squarable(space: Space, mean: Array, squares: Array, argument: str) -> None:
+def require_squarable(device: Device, mean: Array, squares: Array, argument: str) -> None:
     """Refuse a column whose squares leave float64, and which would pass for a constant."""
-    xp = space.xp
+    xp = device.xp
     usable = (squares < 1e305) & ((squares > 1e-295) | (mean == 0) | (xp.abs(mean) > 1e-130))
     if not bool(xp.all(usable)):
         raise ValueError(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device
 from anyfit._inputs.blocks import Block, add_parts
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import Loss
@@ -23,26 +23,28 @@ class LinearObjective:
     fit_intercept: bool
 
     @property
-    def space(self) -> Space:
-        return self.rows.space
+    def device(self) -> Device:
+        return self.rows.device
 
     @cached_property
     def height(self) -> int:
         return self.rows.block_height(4 * self.n_outputs, at_least=max(32, 8 * self.n_outputs))
 
     def zeros(self) -> Array:
-        return self.space.full((self.n_outputs, self.rows.n_columns + 1), 0.0)
+        return self.device.full((self.n_outputs, self.rows.n_columns + 1), 0.0)
 
-    def wide(self) -> "LinearObjective":
-        return replace(self, rows=self.rows.wide())
+    def in_float64(self) -> "LinearObjective":
+        return replace(self, rows=self.rows.in_float64())
 
     def __call__(self, params: Array) -> tuple[float, Array]:
         """The objective and its gradient."""
-        space, xp = self.space, self.space.xp
+        device, xp = self.device, self.device.xp
         narrowed = self._narrowed(params)
 
         def sums(block: Block) -> tuple[Array, Array, Array]:
-            values, slopes = self.loss.value_and_slope(space, _outputs(block, *narrowed), block.y)
+            values, slopes = self.loss.value_and_gradient(
+                device, _outputs(block, *narrowed), block.y
+            )
             values, slopes = block.weighted(values), block.weighted(slopes)
             return (
                 xp.sum(values, dtype=xp.float64),
@@ -59,18 +61,18 @@ class LinearObjective:
 
     def curvatures(self, part: Rows, params: Array, each_output: bool) -> Array:
         """Each row's weighted part of the curvature: a column for each output, or their mean."""
-        space, narrowed = self.space, self._narrowed(params)
+        device, narrowed = self.device, self._narrowed(params)
 
         def of_block(block: Block) -> Array:
-            values = self.loss.curvature(space, _outputs(block, *narrowed), block.y)
-            values = values if each_output else space.xp.mean(values, axis=0, keepdims=True)
-            return block.weighted(space.wide(values)).T
+            values = self.loss.curvature(device, _outputs(block, *narrowed), block.y)
+            values = values if each_output else device.xp.mean(values, axis=0, keepdims=True)
+            return block.weighted(device.float64(values)).T
 
         return part.map(of_block, self.height, any_order=True)
 
     def _narrowed(self, params: Array) -> tuple[Array, Array]:
-        narrowed = self.space.cast(params, self.rows.dtype)
-        return self.space.copy(narrowed[:, :-1]), narrowed[:, -1:]
+        narrowed = self.device.cast(params, self.rows.dtype)
+        return self.device.copy(narrowed[:, :-1]), narrowed[:, -1:]
 
 
 def _outputs(block: Block, W: Array, b: Array) -> Array:

@@ -42,7 +42,7 @@ class Columns(NamedTuple):
 class Preconditioner:
     def __init__(self, objective: LinearObjective, columns: Columns) -> None:
         self.objective, self.inherited = objective, False
-        rows, space, xp = objective.rows, objective.space, objective.space.xp
+        rows, device, xp = objective.rows, objective.device, objective.device.xp
         plain, bulk, phase = columns
         self.bulk = self._about_the_origin(bulk)
 
@@ -52,7 +52,7 @@ class Preconditioner:
         #: How many Gram matrices an estimate has, and its cost in passes.
         self.n_grams, self.cost = _affordable(objective, n_samples)
         scales = self.bulk if self.n_grams else self._about_the_origin(plain)
-        self.centre = xp.concat([scales.centre, space.full(1, 0.0)])
+        self.centre = xp.concat([scales.centre, device.full(1, 0.0)])
         self.variance = scales.variance
         self.grams = GramCurvature(objective, scales, n_samples, phase) if self.n_grams else None
 
@@ -81,7 +81,7 @@ class Preconditioner:
                 False,
             )
 
-        shares = objective.space.full(objective.n_outputs, 1 / objective.n_outputs)
+        shares = objective.device.full(objective.n_outputs, 1 / objective.n_outputs)
 
         def balanced(values: Array) -> Array:
             # Softmax is flat along a shift of all classes, which the blocks do not know.
@@ -96,15 +96,15 @@ class Preconditioner:
         return inverse
 
     def _diagonal(self, params: Array) -> Inverse:
-        objective, xp = self.objective, self.objective.space.xp
+        objective, xp = self.objective, self.objective.device.xp
         total = mean_curvature(objective, params)
         slopes = xp.where(self.variance > 0, 1 / (total * self.variance + objective.penalty), 0.0)
-        diagonal = xp.concat([slopes, objective.space.full(1, objective.fit_intercept / total)])
+        diagonal = xp.concat([slopes, objective.device.full(1, objective.fit_intercept / total)])
         return lambda gradient: gradient * diagonal
 
     def hidden_gap(self, gradient: Array) -> float:
         """A gap to the optimum that a step's promised gain does not show."""
-        objective, bulk, xp = self.objective, self.bulk, self.objective.space.xp
+        objective, bulk, xp = self.objective, self.bulk, self.objective.device.xp
         unseen_flats = objective.loss.flat_in_parts and not self.n_grams
         if bulk.wild is None and not unseen_flats:
             return 0.0
@@ -125,7 +125,7 @@ def _affordable(objective: LinearObjective, n_samples: int) -> tuple[int, float]
     values = 30 * rows.X.values.shape[0] if rows.is_sparse else n_rows * size
     one_pass = values * max(60, 6 * n_outputs) + 1500 * n_rows * n_outputs + 2e7
     one_gram = n_samples * size * (size + 200) + 3 * size**3 + 2e7
-    budget = min(_MOST_PASSES * one_pass / one_gram, objective.space.tile_bytes() / 16 / size**2)
+    budget = min(_MOST_PASSES * one_pass / one_gram, objective.device.tile_bytes() / 16 / size**2)
     if budget < 1 or n_rows * size**2 > 3 * _MOST_PASSES * one_pass:
         return 0, 0.5
     n_grams = n_outputs if n_outputs <= min(budget, 32) else 1

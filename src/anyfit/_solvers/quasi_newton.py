@@ -2,8 +2,7 @@
 
 import math
 
-from anyfit._backend import Array
-from anyfit._backend.threads import checkpoint
+from anyfit._backend import Array, check_cancelled
 from anyfit._solvers.memory import Memory
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Preconditioner
@@ -24,9 +23,7 @@ def minimise(
     A small problem is solved beyond that, by up to `polish` more powers of `tol`.
     """
     tol = working_tolerance(objective, stopping.tol, polish)
-    large_factors = preconditioner.n_grams and objective.rows.n_columns > 1400
-    with objective.space.between_folds(not large_factors):
-        return _iterate(_Search(objective, preconditioner, params), stopping, tol)
+    return _iterate(_Search(objective, preconditioner, params), stopping, tol)
 
 
 def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
@@ -43,7 +40,7 @@ def _iterate(search: "_Search", stopping: Stopping, tol: float) -> Solution:
     renewed, next_check, finished, trouble = 0, 0.0, False, None
     with stopping.steps() as steps:
         for step in steps:
-            checkpoint()
+            check_cancelled()
             value = search.value
             if not finished:
                 wait = max(1, patience, min(25, 0.7 * renewed))
@@ -107,12 +104,12 @@ class _Search:
     def __init__(
         self, objective: LinearObjective, preconditioner: Preconditioner, params: Array
     ) -> None:
-        self.xp = objective.space.xp
-        self.objective = objective if preconditioner.bulk.wild is None else objective.wide()
+        self.xp = objective.device.xp
+        self.objective = objective if preconditioner.bulk.wild is None else objective.in_float64()
         self.preconditioner, self.params = preconditioner, params
         self.inherited = preconditioner.inherited
         self.value, self.gradient = self.objective(params)
-        self.memory = Memory(objective.space, math.prod(params.shape))
+        self.memory = Memory(objective.device, math.prod(params.shape))
         self.inverse = preconditioner.at(params, uniform=not bool(self.xp.any(params[:, :-1] != 0)))
 
     def renew(self) -> None:
@@ -147,7 +144,7 @@ class _Search:
 
     def retry(self) -> tuple[bool, float]:
         """Rule out stale curvature and float32's rounding. Returns `advance` and the descent."""
-        self.objective = self.objective.wide()
+        self.objective = self.objective.in_float64()
         self.value, self.gradient = self.objective(self.params)
         self.memory.clear()
         self.renew()

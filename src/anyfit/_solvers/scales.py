@@ -25,22 +25,22 @@ def column_scales(rows: Rows) -> Scales:
 
 def origin_for(rows: Rows, scales: Scales) -> Array | None:
     """A point to subtract from the rows, if they lie far enough out to cost a product digits."""
-    space, xp = rows.space, rows.space.xp
+    device, xp = rows.device, rows.device.xp
     far = 8.0 if rows.dtype == xp.float32 else 1e3
     if bool(xp.any(xp.abs(scales.centre) > far * xp.sqrt(scales.variance))):
-        return space.cast(scales.centre, rows.dtype)
+        return device.cast(scales.centre, rows.dtype)
     return None
 
 
 def bulk_scales(rows: Rows, plain: Scales) -> Scales:
     """The mean and variance, but the median and usual spread of columns with extreme values."""
-    xp, mean, variance = rows.space.xp, plain.centre, plain.variance
-    sample = rows.space.wide(rows.dense().sample(rows.sample_size).block().X)
+    xp, mean, variance = rows.device.xp, plain.centre, plain.variance
+    sample = rows.device.float64(rows.dense().sample(rows.sample_size).block().X)
     size = sample.shape[0]
     median = xp.sort(sample, axis=0, stable=False)[size // 2, :]
     gaps = xp.sort(xp.abs(sample - median), axis=0, stable=False)
     # The upper quartile of the gaps that are not zero, so that a rare column is not called wild.
-    n_gaps = xp.sum(rows.space.cast(gaps > 0, xp.int64), axis=0)
+    n_gaps = xp.sum(rows.device.cast(gaps > 0, xp.int64), axis=0)
     usual = xp.take_along_axis(gaps, (size - 1 - n_gaps // 4)[None, :], axis=0)[0, :] ** 2
     wild = (n_gaps >= 4) & (variance > _WILD**2 * usual)
     if not bool(xp.any(wild)):

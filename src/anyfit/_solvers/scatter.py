@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array
+from anyfit._backend import Array, centre_columns, combine_rows, design_matrix, gram_matrix
 from anyfit._inputs.blocks import Block, add_parts
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import require_squarable
@@ -39,10 +39,10 @@ class Scatter:
 
 def block_means(block: Block) -> Means:
     """Measured from the first row, so that the mean of a constant column is exact."""
-    space = block.space
-    weight = block.weighted(space.full(block.X.shape[0], 1.0))
-    total = float(space.xp.sum(weight))
-    firsts = space.wide(block.X[0, :]), space.wide(block.y[0, :])
+    device = block.device
+    weight = block.weighted(device.full(block.X.shape[0], 1.0))
+    total = float(device.xp.sum(weight))
+    firsts = device.float64(block.X[0, :]), device.float64(block.y[0, :])
     x, y = (
         first + weight @ (part - first) / total
         for part, first in zip((block.X, block.y), firsts, strict=True)
@@ -52,9 +52,9 @@ def block_means(block: Block) -> Means:
 
 def deviations(block: Block, centre: Means) -> tuple[Array, Array]:
     """X and y less a centre, in float64, each row times the root of its weight."""
-    X, y = block.space.centred(block.X, centre.x), block.y - centre.y
+    X, y = centre_columns(block.device, block.X, centre.x), block.y - centre.y
     if block.weight is not None:
-        roots = block.space.xp.sqrt(block.weight)[:, None]
+        roots = block.device.xp.sqrt(block.weight)[:, None]
         X *= roots
         y *= roots
     return X, y
@@ -67,24 +67,24 @@ def gram_height(rows: Rows) -> int:
 
 def scatter_of(rows: Rows) -> Scatter:
     """One pass about a guess at the mean, or a second if the guess proves to cost digits."""
-    xp = rows.space.xp
+    xp = rows.device.xp
     centre = block_means(rows.sample(64).block())
     scatter = _scatter_about(rows, centre)
     missed = scatter.means.weight * (scatter.means.x - centre.x) ** 2
     if bool(xp.any(missed > 10 * xp.linalg.diagonal(scatter.gram))):
         scatter = _scatter_about(rows, scatter.means)
-    require_squarable(rows.space, scatter.means.x, xp.linalg.diagonal(scatter.gram), "X")
+    require_squarable(rows.device, scatter.means.x, xp.linalg.diagonal(scatter.gram), "X")
     return scatter
 
 
 def _scatter_about(rows: Rows, centre: Means) -> Scatter:
-    space, total, ones = rows.space, rows.total_weight, rows.space.xp.ones_like(centre.x)
+    device, total, ones = rows.device, rows.total_weight, rows.device.xp.ones_like(centre.x)
 
     def sums(block: Block) -> tuple[Array, Array]:
-        Z, y = space.design(block.X, centre.x, ones, block.weight), block.y - centre.y
+        Z, y = design_matrix(device, block.X, centre.x, ones, block.weight), block.y - centre.y
         if block.weight is not None:
             y *= Z[:, -1:]
-        return space.gram(Z), space.combine_rows(y.T, Z)
+        return gram_matrix(device, Z), combine_rows(device, y.T, Z)
 
     squares, products = rows.reduce(sums, add_parts, gram_height(rows))
     gram, x_sums = squares[:-1, :-1], squares[-1, :-1]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, eigh, gram_matrix, matmul, row_squares, svd
 
 
 @dataclass(frozen=True)
@@ -15,20 +15,22 @@ class Spectrum:
     pulls: Array
 
     @classmethod
-    def of(cls, space: Space, A: Array, B: Array, least_alpha: float) -> "Spectrum":
-        xp, (height, width) = space.xp, A.shape
+    def of(cls, device: Device, A: Array, B: Array, least_alpha: float) -> "Spectrum":
+        xp, (height, width) = device.xp, A.shape
         if height == 0:
             return cls(
-                space.full((width, 1), 0.0), space.full(1, 1.0), space.full((1, B.shape[1]), 0.0)
+                device.full((width, 1), 0.0), device.full(1, 1.0), device.full((1, B.shape[1]), 0.0)
             )
-        squares, vectors = xp.linalg.eigh(A.T @ A if height >= width else A @ A.T)
+        squares, vectors = eigh(device, gram_matrix(device, A if height >= width else A.T))
         smallest, largest = float(squares[0]), float(squares[-1])
         if height >= width and smallest + least_alpha > 1e-7 * largest:
-            return cls(vectors, xp.maximum(squares, 0.0), (A @ vectors).T @ B)
+            return cls(
+                vectors, xp.maximum(squares, 0.0), matmul(device, matmul(device, A, vectors).T, B)
+            )
         if height < width and smallest > 1e-7 * largest:
             roots = xp.sqrt(squares)
-            return cls(A.T @ (vectors / roots), squares, (vectors * roots).T @ B)
+            return cls(matmul(device, A.T, vectors / roots), squares, (vectors * roots).T @ B)
         # Squaring has lost the small directions. An SVD, largest columns first, keeps them.
-        order = xp.argsort(-space.row_squares(A.T))
-        U, values, Vt = xp.linalg.svd(xp.take(A, order, axis=1), full_matrices=False)
-        return cls(space.take_rows(Vt.T, xp.argsort(order)), values**2, (U * values).T @ B)
+        order = xp.argsort(-row_squares(device, A.T))
+        U, values, Vt = svd(device, xp.take(A, order, axis=1))
+        return cls(device.take_rows(Vt.T, xp.argsort(order)), values**2, (U * values).T @ B)

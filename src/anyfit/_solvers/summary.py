@@ -8,7 +8,18 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from anyfit._backend import Array, Space, space_of
+from anyfit._backend import (
+    Array,
+    Device,
+    cholesky,
+    combine_rows,
+    device_of,
+    diagonal_matrix,
+    qr_reduce,
+    row_squares,
+    solve_triangular,
+    times_rows,
+)
 from anyfit._inputs.arrays import EPSILON_64
 from anyfit._inputs.blocks import Block, add_parts
 from anyfit._inputs.rows import Rows
@@ -46,19 +57,19 @@ class Summary:
     @cached_property
     def squares(self) -> Array:
         """The centred sum of squares of each column."""
-        return space_of(self.A).row_squares(self.A.T)
+        return row_squares(device_of(self.A), self.A.T)
 
     def __add__(self, other: "Summary") -> "Summary":
-        space = space_of(self.A)
-        xp = space.xp
+        device = device_of(self.A)
+        xp = device.xp
         x, y = self.means.gap_row(other.means)
-        A, B = _compressed(space, xp.concat([self.A, other.A, x]), xp.concat([self.B, other.B, y]))
+        A, B = _compressed(device, xp.concat([self.A, other.A, x]), xp.concat([self.B, other.B, y]))
         rounding = xp.maximum(self.rounding, other.rounding)
         return Summary(self.means + other.means, A, B, self.n_rows + other.n_rows, rounding)
 
     def with_mean_row(self) -> tuple[Array, Array]:
         """The system of the uncentred rows."""
-        xp, size = space_of(self.A).xp, self.means.weight**0.5
+        xp, size = device_of(self.A).xp, self.means.weight**0.5
         return (
             xp.concat([self.A, size * self.means.x[None, :]]),
             xp.concat([self.B, size * self.means.y[None, :]]),
@@ -66,10 +77,10 @@ class Summary:
 
 
 def column_noise(
-    space: Space, squares: Array, means: Means, n_rows: int, rounding: Array | float
+    device: Device, squares: Array, means: Means, n_rows: int, rounding: Array | float
 ) -> Array:
     """The length of each column's error: the input's rounding, and that of our own sums."""
-    xp = space.xp
+    xp = device.xp
     spread = xp.sqrt(squares)
     size = xp.hypot(spread, means.weight**0.5 * means.x)
     return rounding * size + (16 + n_rows**0.5) * EPSILON_64 * spread
@@ -77,9 +88,9 @@ def column_noise(
 
 def summarise(rows: Rows, ridge: float = 0.0) -> Summary:
     """The state of some rows. `ridge` promises that at least this much penalty will be added."""
-    rows, space = rows.dense(), rows.space
+    rows, device = rows.dense(), rows.device
     n_rows, width = rows.n_rows, rows.n_columns
-    space.require_bytes(
+    device.require_bytes(
         8 * 5 * width * min(n_rows, width),
         f"Least squares on {n_rows:,} rows and {width:,} columns",
         "Use fewer columns, SGDRegressor, or Ridge with a positive alpha on sparse data.",
@@ -96,25 +107,25 @@ def summarise(rows: Rows, ridge: float = 0.0) -> Summary:
         X, y = deviations(block, means)
         if X.shape[0] <= width:
             X, y = _without_spare_row(block, X), _without_spare_row(block, y)
-        A, B = _compressed(space, X, y)
+        A, B = _compressed(device, X, y)
         if width < n_rows == X.shape[0] <= MOST_ROWS and block.weight is None:
             B = refined(block, means.x, (X, y), A, B)
         return Summary(means, A, B, block.X.shape[0], rounding)
 
     height = n_rows if n_rows <= width else max(width, gram_height(rows))
     summary = rows.reduce(of_block, height=height)
-    require_squarable(space, summary.means.x, summary.squares, "X")
+    require_squarable(device, summary.means.x, summary.squares, "X")
     return summary
 
 
-def _compressed(space: Space, A: Array, B: Array) -> tuple[Array, Array]:
-    return space.qr_reduce(A, B) if A.shape[0] > A.shape[1] else (A, B)
+def _compressed(device: Device, A: Array, B: Array) -> tuple[Array, Array]:
+    return qr_reduce(device, A, B) if A.shape[0] > A.shape[1] else (A, B)
 
 
 def _without_spare_row(block: Block, centred: Array) -> Array:
     """Centred rows are dependent: a reflection makes the first one zero, and it is dropped."""
-    xp = block.space.xp
-    weight = block.weighted(block.space.full(centred.shape[0], 1.0))
+    xp = block.device.xp
+    weight = block.weighted(block.device.full(centred.shape[0], 1.0))
     direction = xp.sqrt(weight / xp.sum(weight))
     if centred.shape[0] == 1:
         return centred[:0, :]
@@ -127,40 +138,40 @@ def _from_gram(
     rows: Rows, scatter: Scatter, rounding: Array, ridge: float
 ) -> tuple[Array, Array] | None:
     """The system by Cholesky, or None where that would lose digits that matter."""
-    space, xp = rows.space, rows.space.xp
+    device, xp = rows.device, rows.device.xp
     gram, width = scatter.gram, rows.n_columns
     squares = xp.linalg.diagonal(gram)
     most = MOST_INFLATION * (1 if rows.dtype == xp.float64 else 1000)
     # With a trace of jitter, a dependent column leaves a tiny pivot and harms no other.
     jitter = xp.where(squares > 0, (16 + width) * EPSILON_64 * squares, 1.0)
-    if (R := space.cholesky(plus_diagonal(space, gram, jitter))) is None:
+    if (R := cholesky(device, plus_diagonal(device, gram, jitter))) is None:
         return None
     varies = squares > 0
     clear = varies & (xp.linalg.diagonal(R) ** 2 * most > squares)
     kept, doubtful = xp.nonzero(clear)[0], xp.nonzero(varies & ~clear)[0]
     if kept.shape[0] == 0:
         return gram[:1, :], scatter.cross[:1, :]
-    factor = trusted_factor(space, submatrix(space, gram, kept, kept), most)
+    factor = trusted_factor(device, submatrix(device, gram, kept, kept), most)
     if factor is None or doubtful.shape[0]:
-        if ridge > 0 and trusted_factor(space, plus_diagonal(space, gram, ridge)):
-            A = R * space.wide(varies)
-            return A, space.solve_triangular(R, scatter.cross, transposed=True)
+        if ridge > 0 and trusted_factor(device, plus_diagonal(device, gram, ridge)):
+            A = R * device.float64(varies)
+            return A, solve_triangular(device, R, scatter.cross, transposed=True)
         if factor is None:
             return None
-    B = factor.inverse.T @ space.take_rows(scatter.cross, kept)
-    A = placed(space, factor.R.T, kept, width)
+    B = factor.inverse.T @ device.take_rows(scatter.cross, kept)
+    A = placed(device, factor.R.T, kept, width)
     if doubtful.shape[0] == 0:
         return A.T, B
-    recipes = factor.solve(submatrix(space, gram, kept, doubtful))
+    recipes = factor.solve(submatrix(device, gram, kept, doubtful))
     # Most dependences involve few columns, and only those need be read again.
-    parts = recipes**2 * space.take_rows(squares, kept)[:, None]
-    used = xp.nonzero(xp.any(parts > 1e-18 * space.take_rows(squares, doubtful), axis=1))[0]
-    noise = column_noise(space, squares, scatter.means, rows.n_rows, rounding)
-    recipes = _confirmed_recipes(rows, scatter, space.take_rows(kept, used), doubtful, noise)
+    parts = recipes**2 * device.take_rows(squares, kept)[:, None]
+    used = xp.nonzero(xp.any(parts > 1e-18 * device.take_rows(squares, doubtful), axis=1))[0]
+    noise = column_noise(device, squares, scatter.means, rows.n_rows, rounding)
+    recipes = _confirmed_recipes(rows, scatter, device.take_rows(kept, used), doubtful, noise)
     if recipes is None:
         return None
     dependent = xp.take(factor.R, used, axis=1) @ recipes
-    return (A + placed(space, dependent.T, doubtful, width)).T, B
+    return (A + placed(device, dependent.T, doubtful, width)).T, B
 
 
 def _confirmed_recipes(
@@ -170,24 +181,24 @@ def _confirmed_recipes(
 
     A Gram matrix cannot tell a dependent column from a nearly dependent one.
     """
-    space, xp, gram = rows.space, rows.space.xp, scatter.gram
-    factor = trusted_factor(space, submatrix(space, gram, sources, sources), math.inf)
+    device, xp, gram = rows.device, rows.device.xp, scatter.gram
+    factor = trusted_factor(device, submatrix(device, gram, sources, sources), math.inf)
     if factor is None:
         return None
-    recipes = factor.solve(submatrix(space, gram, sources, doubtful))
-    directions = xp.concat([-recipes, space.diagonal_matrix(space.full(doubtful.shape[0], 1.0))])
+    recipes = factor.solve(submatrix(device, gram, sources, doubtful))
+    directions = xp.concat([-recipes, diagonal_matrix(device, device.full(doubtful.shape[0], 1.0))])
     involved = xp.concat([sources, doubtful])
-    centre = replace(scatter.means, x=space.take_rows(scatter.means.x, involved))
+    centre = replace(scatter.means, x=device.take_rows(scatter.means.x, involved))
 
     def sums(block: Block) -> tuple[Array, Array]:
         X, _ = deviations(block._replace(X=xp.take(block.X, involved, axis=1)), centre)
-        residuals = space.times_rows(directions.T, X)
-        return space.row_squares(residuals), space.combine_rows(residuals, X)
+        residuals = times_rows(device, directions.T, X)
+        return row_squares(device, residuals), combine_rows(device, residuals, X)
 
     residual, overlap = rows.reduce(sums, add_parts, gram_height(rows))
     # The part of the residual that the sources explain is the error of the recipes.
     explained = factor.inverse.T @ overlap[:, : sources.shape[0]].T
-    allowed = space.take_rows(noise, involved) ** 2 @ directions**2
-    if bool(xp.any(residual - space.row_squares(explained.T) > allowed)):
+    allowed = device.take_rows(noise, involved) ** 2 @ directions**2
+    if bool(xp.any(residual - row_squares(device, explained.T) > allowed)):
         return None
     return recipes + factor.inverse @ explained

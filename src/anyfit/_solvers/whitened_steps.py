@@ -72,20 +72,24 @@ class WhitenedSteps:
 
     def _whitening(self, offset: Array, centred: bool) -> Array:
         """A root of the inverse Hessian: a matrix, or a vector for its diagonal."""
-        space, xp, penalty = self.objective.space, self.objective.space.xp, self.objective.penalty
+        device, xp, penalty = (
+            self.objective.device,
+            self.objective.device.xp,
+            self.objective.penalty,
+        )
         if self.stream.summary is None:
             squares = self.stream.variance + offset**2
             root = xp.where(squares > 0, 1 / xp.sqrt(squares + penalty), 0.0)
         else:
             root = whitening(self.stream.summary, centred, penalty)
-        return xp.concat([root, space.full((1, *root.shape[1:]), 0.0)])
+        return xp.concat([root, device.full((1, *root.shape[1:]), 0.0)])
 
     def _whitened(self, gradient: Array) -> Array:
         root = self.whitening
         return gradient * root * root if root.ndim == 1 else gradient @ root @ root.T
 
     def descend(self, params: Array, stopping: Stopping, floor: float) -> Solution:
-        xp = self.objective.space.xp
+        xp = self.objective.device.xp
 
         def gap(_: Array, gradient: Array) -> float:
             return float(xp.sum(gradient * self._whitened(gradient))) / 2

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from anyfit._backend import Array, Space, to_host
+from anyfit._backend import Array, Device, invert_triangular, row_squares, solve_triangular, to_host
 from anyfit._inputs.blocks import Block, add_parts
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import plus_diagonal
@@ -17,34 +17,34 @@ from anyfit.kernels import Kernel
 
 
 def choose_points(
-    space: Space, kernel: Kernel, X: Array, centre: Array, count: int, rng: np.random.Generator
+    device: Device, kernel: Kernel, X: Array, centre: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """Draw rows one at a time, each in proportion to the variance that the earlier ones leave.
 
     Fewer come back if they already explain all rows to within rounding.
     """
-    xp, n_rows = space.xp, X.shape[0]
-    prepared = kernel.prepare(space, X, centre)
-    left = kernel.diagonal(space, prepared)
+    xp, n_rows = device.xp, X.shape[0]
+    prepared = kernel.prepare(device, X, centre)
+    left = kernel.diagonal(device, prepared)
     negligible = 1e-9 * float(xp.max(left))
-    factor, chosen = space.empty((min(count, n_rows), n_rows), xp.float64), []
+    factor, chosen = device.empty((min(count, n_rows), n_rows), xp.float64), []
     for step, draw in enumerate(rng.random(min(count, n_rows))):
         totals = xp.cumulative_sum(xp.where(left > negligible, left, 0.0))
         if not float(totals[-1]) > 0:
             break
-        row = int(xp.sum(space.cast(totals <= float(draw) * totals[-1], xp.int64)))
-        column = kernel.between(space, prepared[row : row + 1, :], prepared)[0, :]
+        row = int(xp.sum(device.cast(totals <= float(draw) * totals[-1], xp.int64)))
+        column = kernel.between(device, prepared[row : row + 1, :], prepared)[0, :]
         factor[step, :] = (column - factor[:step, row] @ factor[:step, :]) / xp.sqrt(left[row])
         left = left - factor[step, :] ** 2
         chosen.append(row)
-    return space.take_rows(X, space.put(np.array(chosen or [0])))
+    return device.take_rows(X, device.put(np.array(chosen or [0])))
 
 
 class Inducing:
     """`rows.y` is as for `Exact`."""
 
     def __init__(self, rows: Rows, centre: Array, points: Array) -> None:
-        self.rows, self.space, self.centre, self.Z = rows.wide(), rows.space, centre, points
+        self.rows, self.device, self.centre, self.Z = rows.in_float64(), rows.device, centre, points
         self.n_rows = rows.n_rows
         self.height = self.rows.block_height(8 * points.shape[0], at_least=2 * points.shape[0])
 
@@ -52,16 +52,16 @@ class Inducing:
         self, kernel: Kernel, points: Array, T: Array, block: Block
     ) -> tuple[Array, Array]:
         """V' for a block, and the variance that the inducing points leave each row."""
-        prepared = kernel.prepare(self.space, block.X, self.centre)
-        V = kernel.between(self.space, prepared, points) @ T
-        return V, kernel.diagonal(self.space, prepared) - self.space.row_squares(V)
+        prepared = kernel.prepare(self.device, block.X, self.centre)
+        V = kernel.between(self.device, prepared, points) @ T
+        return V, kernel.diagonal(self.device, prepared) - row_squares(self.device, V)
 
     def posterior(self, kernel: Kernel, noise: float) -> Posterior:
-        space, xp = self.space, self.space.xp
-        points = kernel.prepare(space, self.Z, self.centre)
-        Kuu = kernel.between(space, points, points)
-        R = jittered_factor(space, plus_diagonal(space, Kuu, 1e-10 * xp.linalg.diagonal(Kuu)))
-        T = space.invert_triangular(R)
+        device, xp = self.device, self.device.xp
+        points = kernel.prepare(device, self.Z, self.centre)
+        Kuu = kernel.between(device, points, points)
+        R = jittered_factor(device, plus_diagonal(device, Kuu, 1e-10 * xp.linalg.diagonal(Kuu)))
+        T = invert_triangular(device, R)
 
         def sums(block: Block) -> tuple[Array, Array, Array]:
             V, unexplained = self._whitened(kernel, points, T, block)
@@ -70,33 +70,33 @@ class Inducing:
             return V.T @ V, y / xp.sqrt(D) @ V, xp.sum((y**2 + unexplained) / D + xp.log(D))
 
         gram, pull, cost = self.rows.reduce(sums, add_parts, self.height)
-        doubt = jittered_factor(space, plus_diagonal(space, gram, 1.0))
-        whitened = space.solve_triangular(doubt, pull[:, None], transposed=True)
+        doubt = jittered_factor(device, plus_diagonal(device, gram, 1.0))
+        whitened = solve_triangular(device, doubt, pull[:, None], transposed=True)
         cost = cost - xp.sum(whitened**2) + 2 * xp.sum(xp.log(xp.linalg.diagonal(doubt)))
-        weights = (T @ space.solve_triangular(doubt, whitened))[:, 0]
+        weights = (T @ solve_triangular(device, doubt, whitened))[:, 0]
         value = -(float(cost) + self.n_rows * math.log(2 * math.pi)) / 2
         return Posterior(kernel, self.centre, points, weights, R, doubt, value)
 
     def gradient(self, posterior: Posterior, noise: float) -> Array:
         """By the kernel's log parameters and the log noise."""
-        space, xp, kernel, centre = self.space, self.space.xp, posterior.kernel, self.centre
-        T, root = (space.invert_triangular(R) for R in (posterior.R, posterior.doubt))
+        device, xp, kernel, centre = self.device, self.device.xp, posterior.kernel, self.centre
+        T, root = (invert_triangular(device, R) for R in (posterior.R, posterior.doubt))
         c = posterior.R @ posterior.weights
-        known = plus_diagonal(space, -(root @ root.T), 1.0)  # I - B^-1
+        known = plus_diagonal(device, -(root @ root.T), 1.0)  # I - B^-1
 
         def sums(block: Block) -> tuple[Array, Array]:
             V, unexplained = self._whitened(kernel, posterior.points, T, block)
             errors, D = block.y[:, 0] - V @ c, noise + block.y[:, 1]
             shrunk = V @ known
             by_cross = (shrunk + errors[:, None] * c) / D[:, None] @ T.T
-            by_kernel = kernel.gradient_vector(space, block.X, self.Z, centre, by_cross)
-            by_kernel = by_kernel + kernel.diagonal_gradient(space, block.X, centre, -0.5 / D)
+            by_kernel = kernel.gradient_vector(device, block.X, self.Z, centre, by_cross)
+            by_kernel = by_kernel + kernel.diagonal_gradient(device, block.X, centre, -0.5 / D)
             expected = errors**2 + unexplained + xp.sum(V * (V - shrunk), axis=1)
             return by_kernel, xp.sum((expected / D - 1) / D) * (noise / 2)
 
         by_kernel, by_noise = self.rows.reduce(sums, add_parts, self.height)
         B = posterior.doubt.T @ posterior.doubt
-        by_Kuu = T @ (plus_diagonal(space, B, -1.0) - known + c[:, None] * c) @ T.T / -2
-        by_Kuu = plus_diagonal(space, by_Kuu, 1e-10 * xp.linalg.diagonal(by_Kuu))
-        by_kernel = by_kernel + kernel.gradient_vector(space, self.Z, self.Z, centre, by_Kuu)
+        by_Kuu = T @ (plus_diagonal(device, B, -1.0) - known + c[:, None] * c) @ T.T / -2
+        by_Kuu = plus_diagonal(device, by_Kuu, 1e-10 * xp.linalg.diagonal(by_Kuu))
+        by_kernel = by_kernel + kernel.gradient_vector(device, self.Z, self.Z, centre, by_Kuu)
         return np.append(to_host(by_kernel), float(by_noise))

@@ -23,13 +23,13 @@ def without_copies(rows: Rows) -> Rows:
     Those are copies, not repeated measurements, and the likelihood would take their agreement for
     proof that there is no noise.
     """
-    X, y = to_host(rows.wide().block().X), to_host(rows.y)[:, 0]
+    X, y = to_host(rows.in_float64().block().X), to_host(rows.y)[:, 0]
     _, firsts, groups, sizes = np.unique(X, True, True, True, axis=0)
     varied = np.bincount(groups, y != y[firsts][groups]) > 0
     if varied.sum() >= 0.2 * np.count_nonzero(sizes > 1):
         return rows
     kept = np.union1d(firsts, np.flatnonzero(varied[groups]))
-    return rows.take(rows.space.put(kept))
+    return rows.take(rows.device.put(kept))
 
 
 @dataclass(frozen=True)

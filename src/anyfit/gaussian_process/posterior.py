@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, cholesky, row_squares, solve_triangular
 from anyfit._solvers.factors import plus_diagonal
 from anyfit.kernels import Kernel
 
@@ -24,43 +24,43 @@ class Posterior:
     doubt: Array
     log_likelihood: float
 
-    def _projections(self, space: Space, cross: Array) -> list[tuple[float, Array]]:
+    def _projections(self, device: Device, cross: Array) -> list[tuple[float, Array]]:
         """Each matrix whose squares change the prior covariance, with its sign."""
-        v = space.solve_triangular(self.R, cross, transposed=True)
+        v = solve_triangular(device, self.R, cross, transposed=True)
         if self.doubt is None:
             return [(-1.0, v)]
-        return [(-1.0, v), (1.0, space.solve_triangular(self.doubt, v, transposed=True))]
+        return [(-1.0, v), (1.0, solve_triangular(device, self.doubt, v, transposed=True))]
 
-    def _cross(self, space: Space, X: Array) -> tuple[Array, Array]:
-        queries = self.kernel.prepare(space, space.wide(X), self.centre)
-        return queries, self.kernel.between(space, queries, self.points).T
+    def _cross(self, device: Device, X: Array) -> tuple[Array, Array]:
+        queries = self.kernel.prepare(device, device.float64(X), self.centre)
+        return queries, self.kernel.between(device, queries, self.points).T
 
-    def mean(self, space: Space, X: Array) -> Array:
-        return self.weights @ self._cross(space, X)[1]
+    def mean(self, device: Device, X: Array) -> Array:
+        return self.weights @ self._cross(device, X)[1]
 
-    def mean_and_variance(self, space: Space, X: Array) -> tuple[Array, Array]:
-        queries, cross = self._cross(space, X)
-        variance = self.kernel.diagonal(space, queries)
-        for sign, v in self._projections(space, cross):
-            variance = variance + sign * space.row_squares(v.T)
-        return self.weights @ cross, space.xp.maximum(variance, 0.0)
+    def mean_and_variance(self, device: Device, X: Array) -> tuple[Array, Array]:
+        queries, cross = self._cross(device, X)
+        variance = self.kernel.diagonal(device, queries)
+        for sign, v in self._projections(device, cross):
+            variance = variance + sign * row_squares(device, v.T)
+        return self.weights @ cross, device.xp.maximum(variance, 0.0)
 
-    def mean_and_covariance(self, space: Space, X: Array) -> tuple[Array, Array]:
-        queries, cross = self._cross(space, X)
-        covariance = self.kernel.between(space, queries, queries)
-        for sign, v in self._projections(space, cross):
+    def mean_and_covariance(self, device: Device, X: Array) -> tuple[Array, Array]:
+        queries, cross = self._cross(device, X)
+        covariance = self.kernel.between(device, queries, queries)
+        for sign, v in self._projections(device, cross):
             covariance = covariance + sign * (v.T @ v)
-        lack = space.xp.maximum(-space.xp.linalg.diagonal(covariance), 0.0)
-        return self.weights @ cross, plus_diagonal(space, (covariance + covariance.T) / 2, lack)
+        lack = device.xp.maximum(-device.xp.linalg.diagonal(covariance), 0.0)
+        return self.weights @ cross, plus_diagonal(device, (covariance + covariance.T) / 2, lack)
 
 
-def jittered_factor(space: Space, K: Array, scale: float | None = None) -> Array:
+def jittered_factor(device: Device, K: Array, scale: float | None = None) -> Array:
     """The Cholesky factor of K, with the least jitter that it needs. K's diagonal is written to."""
-    diagonal = space.xp.reshape(K, (-1,))[:: K.shape[0] + 1]
-    scale = scale or float(space.xp.max(diagonal))
+    diagonal = device.xp.reshape(K, (-1,))[:: K.shape[0] + 1]
+    scale = scale or float(device.xp.max(diagonal))
     for jitter in (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6):
         diagonal += jitter * scale
-        if (R := space.cholesky(K)) is not None:
+        if (R := cholesky(device, K)) is not None:
             return R
     raise ValueError(
         "The kernel's matrix is not positive definite, or overflows. Check the kernel."

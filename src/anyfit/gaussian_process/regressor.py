@@ -110,26 +110,23 @@ class GaussianProcessRegressor(Regressor):
 
     def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
         self._require_memory(rows)
-        rows, space = super()._with_targets(rows, y), rows.space
+        rows, device = super()._with_targets(rows, y), rows.device
         moments = target_moments(rows)
         self._level = float(moments.mean[0, 0])
         # A constant target is measured against its own size.
         self._variance = float(moments.variance[0, 0]) or self._level**2 or 1.0
-        errors = space.full(rows.n_rows, 0.0)
+        errors = device.full(rows.n_rows, 0.0)
         if options["y_err"] is not None:
-            given = space.wide(read_floats(options["y_err"], "y_err", space))
-            if tuple(given.shape) not in ((), (rows.n_rows,)) or float(space.xp.min(given)) < 0:
+            given = device.float64(read_floats(options["y_err"], "y_err", device))
+            if tuple(given.shape) not in ((), (rows.n_rows,)) or float(device.xp.min(given)) < 0:
                 raise ValueError(
                     f"y_err must be one number of at least 0, or {rows.n_rows} of them."
                 )
             errors = errors + given
         known = errors**2 + max(float(self.alpha), 1e-300) * self._variance
         return replace(
-            rows, y=space.xp.stack([space.wide(rows.y[:, 0]) - self._level, known], axis=1)
+            rows, y=device.xp.stack([device.float64(rows.y[:, 0]) - self._level, known], axis=1)
         )
-
-    def _works_by_folds(self, rows: Rows) -> bool:
-        return self.n_inducing is None and rows.n_rows <= 1400
 
     def _require_memory(self, rows: Rows) -> None:
         if self.n_inducing is None:
@@ -138,7 +135,7 @@ class GaussianProcessRegressor(Regressor):
         else:
             job, remedy = f"n_inducing={self.n_inducing}", "Lower n_inducing."
             size = 16.0 * min(self.n_inducing, rows.n_rows) ** 2
-        rows.space.require_bytes(8 * size, job, remedy)
+        rows.device.require_bytes(8 * size, job, remedy)
 
     def _fit(self, rows: Rows) -> None:
         bulk, rng = bulk_scales(rows, column_scales(rows)), generator(self.random_state)
@@ -151,8 +148,8 @@ class GaussianProcessRegressor(Regressor):
         def process_on(rows: Rows, kernel: Kernel) -> Exact | Inducing:
             if self.n_inducing is None:
                 return Exact(rows, centre)
-            pool = rows.wide().sample(max(2000, 8 * self.n_inducing)).block().X
-            points = choose_points(rows.space, kernel, pool, centre, self.n_inducing, rng)
+            pool = rows.in_float64().sample(max(2000, 8 * self.n_inducing)).block().X
+            points = choose_points(rows.device, kernel, pool, centre, self.n_inducing, rng)
             return Inducing(rows, centre, points)
 
         self.n_iter_ = 1
@@ -174,9 +171,9 @@ class GaussianProcessRegressor(Regressor):
         self, rows: Rows, kernel: Kernel, noise: float, centre: Array, spread: Array
     ) -> list[Array]:
         """Starts made from the data, and then the user's own."""
-        space, X = rows.space, rows.wide().sample(256).block().X
+        device, X = rows.device, rows.in_float64().sample(256).block().X
         made = (fitted_to_spread(kernel, spread, reach) for reach in _REACHES)
-        kernels = [sharing_variance(space, one, X, centre, self._variance) for one in made]
+        kernels = [sharing_variance(device, one, X, centre, self._variance) for one in made]
         starts = [
             np.append(one.log_parameters(), math.log(0.1 * self._variance)) for one in kernels
         ]
@@ -233,14 +230,14 @@ class GaussianProcessRegressor(Regressor):
         """
         if return_std and return_cov:
             raise ValueError("Ask for return_std or for return_cov, not both.")
-        with self._query(X) as (rows, home):
-            space, xp, posterior = rows.space, rows.space.xp, self._posterior
+        with self._query(X) as (rows, user_device):
+            device, xp, posterior = rows.device, rows.device.xp, self._posterior
             noise = self.noise_std_**2 * bool(include_noise)
 
             def of_block(block: Block) -> Array:
                 if not return_std:
-                    return posterior.mean(space, block.X)[:, None]
-                mean, variance = posterior.mean_and_variance(space, block.X)
+                    return posterior.mean(device, block.X)[:, None]
+                mean, variance = posterior.mean_and_variance(device, block.X)
                 return xp.stack([mean, xp.sqrt(variance + noise)], axis=1)
 
             if return_cov:
@@ -250,7 +247,9 @@ class GaussianProcessRegressor(Regressor):
                     of_block, 4 * posterior.points.shape[0], 512 if return_std else 32
                 )
                 mean, spread = both[:, 0], both[:, -1]
-            mean, spread = (home.put(self._finished(rows, a)) for a in (mean + self._level, spread))
+            mean, spread = (
+                user_device.put(self._finished(rows, a)) for a in (mean + self._level, spread)
+            )
             return (mean, spread) if return_std or return_cov else mean
 
     def _delayed_answers(
@@ -273,23 +272,25 @@ class GaussianProcessRegressor(Regressor):
     ) -> Array:
         """Joint draws at the rows of X, with shape (n_rows, n_samples)."""
         rules.integer(1).check("n_samples", n_samples)
-        with self._query(X) as (rows, home):
-            space = rows.space
+        with self._query(X) as (rows, user_device):
+            device = rows.device
             mean, covariance = self._joint(rows, self.noise_std_**2 * bool(include_noise))
             # The covariance is a difference, so its rounding is that of the prior.
-            prior = self.kernel_.diagonal(space, self._posterior.points)
-            scale = float(space.xp.max(prior)) or self._variance
-            R = jittered_factor(space, plus_diagonal(space, covariance, 1e-12 * scale), scale)
-            draws = space.put(generator(random_state).standard_normal((rows.n_rows, n_samples)))
-            return home.put(self._finished(rows, (mean + self._level)[:, None] + R.T @ draws))
+            prior = self.kernel_.diagonal(device, self._posterior.points)
+            scale = float(device.xp.max(prior)) or self._variance
+            R = jittered_factor(device, plus_diagonal(device, covariance, 1e-12 * scale), scale)
+            draws = device.put(generator(random_state).standard_normal((rows.n_rows, n_samples)))
+            return user_device.put(
+                self._finished(rows, (mean + self._level)[:, None] + R.T @ draws)
+            )
 
     def _joint(self, rows: Rows, noise: float) -> tuple[Array, Array]:
-        space = rows.space
+        device = rows.device
         needed = 32.0 * rows.n_rows * (rows.n_rows + self._posterior.points.shape[0])
-        space.require_bytes(needed, f"The covariance of {rows.n_rows:,} rows", "Use return_std.")
+        device.require_bytes(needed, f"The covariance of {rows.n_rows:,} rows", "Use return_std.")
         rows.require_finite()
-        mean, covariance = self._posterior.mean_and_covariance(space, rows.block().X)
-        return mean, plus_diagonal(space, covariance, noise)
+        mean, covariance = self._posterior.mean_and_covariance(device, rows.block().X)
+        return mean, plus_diagonal(device, covariance, noise)
 
     def _finished(self, rows: Rows, values: Array) -> Array:
-        return require_in_range(rows.space, rows.space.copy(self._as_answer(rows, values)))
+        return require_in_range(rows.device, rows.device.copy(self._as_answer(rows, values)))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device
 from anyfit.kernels import Constant, Kernel, Periodic, Polynomial
 from anyfit.kernels.base import Sum
 from anyfit.kernels.dot import DotKernel
@@ -57,11 +57,13 @@ def fitted_to_spread(kernel: Kernel, spread: Array, reach: float) -> Kernel:
     return kernel.mapped(rescale)
 
 
-def sharing_variance(space: Space, kernel: Kernel, X: Array, centre: Array, total: float) -> Kernel:
+def sharing_variance(
+    device: Device, kernel: Kernel, X: Array, centre: Array, total: float
+) -> Kernel:
     """Constant factors with which the terms share a total prior variance equally."""
     terms, balanced = terms_of(kernel), []
     for term in terms:
-        size = float(space.xp.mean(term.diagonal(space, term.prepare(space, X, centre))))
+        size = float(device.xp.mean(term.diagonal(device, term.prepare(device, X, centre))))
         factors = iter([total / len(terms) / size if 0 < size < np.inf else 1.0])
 
         def rescale(leaf: Kernel, factors: Iterator[float] = factors) -> Kernel:

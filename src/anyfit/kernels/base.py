@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, diagonal_matrix
 from anyfit._inputs.arrays import read_floats, read_host_floats
 from anyfit._inputs.blocks import equal_spans
 from anyfit._inputs.features import read_features
@@ -43,14 +43,16 @@ class Kernel:
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The kernel of each row of A with each row of B, or of A, in the kind of array A is."""
         features = read_features(A)
-        space = features.home.worker
-        with space.active():
-            left = space.wide(read_floats(A, "A", space))
-            right = left if B is None else space.wide(read_floats(B, "B", space))
+        device = features.user_device.compute_device
+        with device.active():
+            left = device.float64(read_floats(A, "A", device))
+            right = left if B is None else device.float64(read_floats(B, "B", device))
             if right.ndim != 2 or right.shape[1] != left.shape[1]:
                 raise ValueError(f"B must be a matrix with {left.shape[1]} columns, as A is.")
-            matrix = self.matrix(space, left, right, left[0, :])
-            return features.home.put(space.copy(space.cast(matrix, features.dtype_in(space))))
+            matrix = self.matrix(device, left, right, left[0, :])
+            return features.user_device.put(
+                device.copy(device.cast(matrix, features.dtype_in(device)))
+            )
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
         return Sum(self, _as_kernel(other))
@@ -64,7 +66,7 @@ class Kernel:
     def __rmul__(self, other: float) -> "Kernel":
         return Product(_as_kernel(other), self)
 
-    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+    def prepare(self, device: Device, X: Array, centre: Array) -> Array:
         """Rows in the form that `between` takes. `centre` is a point among the data."""
         return X
 
@@ -72,37 +74,41 @@ class Kernel:
         """The number of columns that `prepare` gives."""
         return n_columns
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
+    def between(self, device: Device, A: Array, B: Array) -> Array:
         """The kernel's matrix, from prepared rows. The caller does not write into it."""
         raise NotImplementedError
 
-    def matrix(self, space: Space, A: Array, B: Array, centre: Array) -> Array:
-        return self.between(space, self.prepare(space, A, centre), self.prepare(space, B, centre))
+    def matrix(self, device: Device, A: Array, B: Array, centre: Array) -> Array:
+        return self.between(
+            device, self.prepare(device, A, centre), self.prepare(device, B, centre)
+        )
 
-    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+    def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
         """sum(W * dK / d log p) for each learned field p, where K = matrix(A, B)."""
         return []
 
-    def gradient_vector(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> Array:
+    def gradient_vector(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> Array:
         """`gradients`, in the order of `log_parameters`."""
-        parts = [space.xp.reshape(part, (-1,)) for part in self.gradients(space, A, B, centre, W)]
-        return space.xp.concat([space.full(0, 0.0), *parts])
+        parts = [device.xp.reshape(part, (-1,)) for part in self.gradients(device, A, B, centre, W)]
+        return device.xp.concat([device.full(0, 0.0), *parts])
 
-    def diagonal(self, space: Space, prepared: Array) -> Array:
+    def diagonal(self, device: Device, prepared: Array) -> Array:
         """The kernel of each prepared row with itself."""
         if self._is_level():
             first = prepared[:1, :]
-            return space.full(prepared.shape[0], 0.0) + self.between(space, first, first)[0, :]
+            return device.full(prepared.shape[0], 0.0) + self.between(device, first, first)[0, :]
         tiles = (prepared[span, :] for span in equal_spans(prepared.shape[0], _TILE))
-        return space.xp.concat([space.xp.linalg.diagonal(self.between(space, A, A)) for A in tiles])
+        return device.xp.concat(
+            [device.xp.linalg.diagonal(self.between(device, A, A)) for A in tiles]
+        )
 
-    def diagonal_gradient(self, space: Space, X: Array, centre: Array, weights: Array) -> Array:
+    def diagonal_gradient(self, device: Device, X: Array, centre: Array, weights: Array) -> Array:
         """The gradient of `weights @ diagonal`."""
         if self._is_level():
-            X, weights = X[:1, :], space.xp.sum(weights, keepdims=True)
+            X, weights = X[:1, :], device.xp.sum(weights, keepdims=True)
         return sum(
             self.gradient_vector(
-                space, X[span, :], X[span, :], centre, space.diagonal_matrix(weights[span])
+                device, X[span, :], X[span, :], centre, diagonal_matrix(device, weights[span])
             )
             for span in equal_spans(X.shape[0], _TILE)
         )
@@ -110,7 +116,7 @@ class Kernel:
     def _is_level(self) -> bool:
         return all(leaf.same_variance_everywhere for leaf in self.leaves())
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
+    def magnitude(self, device: Device, prepared: Array) -> float:
         """The size of the largest terms in an entry, which sets its rounding error."""
         return np.inf
 
@@ -161,20 +167,20 @@ class Constant(Kernel):
     learned = ("value",)
     same_variance_everywhere = True
 
-    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+    def prepare(self, device: Device, X: Array, centre: Array) -> Array:
         return X[:, :1]
 
     def width(self, n_columns: int) -> int:
         return 1
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
-        value = space.full((1, 1), self.value, A.dtype)
-        return space.xp.broadcast_to(value, (A.shape[0], B.shape[0]))
+    def between(self, device: Device, A: Array, B: Array) -> Array:
+        value = device.full((1, 1), self.value, A.dtype)
+        return device.xp.broadcast_to(value, (A.shape[0], B.shape[0]))
 
-    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
-        return [self.value * space.xp.sum(W)]
+    def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        return [self.value * device.xp.sum(W)]
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
+    def magnitude(self, device: Device, prepared: Array) -> float:
         return self.value
 
 
@@ -185,9 +191,9 @@ class _Pair(Kernel):
     left: Kernel
     right: Kernel
 
-    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
-        parts = [kernel.prepare(space, X, centre) for kernel in (self.left, self.right)]
-        return space.xp.concat(parts, axis=1)
+    def prepare(self, device: Device, X: Array, centre: Array) -> Array:
+        parts = [kernel.prepare(device, X, centre) for kernel in (self.left, self.right)]
+        return device.xp.concat(parts, axis=1)
 
     def width(self, n_columns: int) -> int:
         return self.left.width(n_columns) + self.right.width(n_columns)
@@ -198,13 +204,13 @@ class _Pair(Kernel):
         cut = self.left.width((prepared.shape[1] - self.width(0)) // (slope or 1))
         return prepared[:, :cut], prepared[:, cut:]
 
-    def _both(self, space: Space, A: Array, B: Array) -> tuple[Array, Array]:
+    def _both(self, device: Device, A: Array, B: Array) -> tuple[Array, Array]:
         (a, other_a), (b, other_b) = self._halves(A), self._halves(B)
-        return self.left.between(space, a, b), self.right.between(space, other_a, other_b)
+        return self.left.between(device, a, b), self.right.between(device, other_a, other_b)
 
-    def _magnitudes(self, space: Space, prepared: Array) -> tuple[float, float]:
+    def _magnitudes(self, device: Device, prepared: Array) -> tuple[float, float]:
         first, second = self._halves(prepared)
-        return self.left.magnitude(space, first), self.right.magnitude(space, second)
+        return self.left.magnitude(device, first), self.right.magnitude(device, second)
 
     def leaves(self) -> Iterator[Kernel]:
         yield from self.left.leaves()
@@ -218,15 +224,15 @@ class Sum(_Pair):
     def __repr__(self) -> str:
         return f"{self.left!r} + {self.right!r}"
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
-        left, right = self._both(space, A, B)
+    def between(self, device: Device, A: Array, B: Array) -> Array:
+        left, right = self._both(device, A, B)
         return left + right
 
-    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
-        return [g for k in (self.left, self.right) for g in k.gradients(space, A, B, centre, W)]
+    def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        return [g for k in (self.left, self.right) for g in k.gradients(device, A, B, centre, W)]
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
-        return sum(self._magnitudes(space, prepared))
+    def magnitude(self, device: Device, prepared: Array) -> float:
+        return sum(self._magnitudes(device, prepared))
 
 
 class Product(_Pair):
@@ -234,20 +240,20 @@ class Product(_Pair):
         factors = (self.left, self.right)
         return " * ".join(f"({k!r})" if isinstance(k, Sum) else repr(k) for k in factors)
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
-        left, right = self._both(space, A, B)
+    def between(self, device: Device, A: Array, B: Array) -> Array:
+        left, right = self._both(device, A, B)
         return left * right
 
-    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+    def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
         return [
             gradient
             for own, other in ((self.left, self.right), (self.right, self.left))
             if own.log_parameters().size
             for gradient in own.gradients(
-                space, A, B, centre, W * other.matrix(space, A, B, centre)
+                device, A, B, centre, W * other.matrix(device, A, B, centre)
             )
         ]
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
-        left, right = self._magnitudes(space, prepared)
+    def magnitude(self, device: Device, prepared: Array) -> float:
+        left, right = self._magnitudes(device, prepared)
         return left * right

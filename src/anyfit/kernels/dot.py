@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, row_squares
 from anyfit._inputs.arrays import read_host_floats
 from anyfit.kernels.base import Kernel
 
@@ -22,10 +22,10 @@ class DotKernel(Kernel):
             origin = read_host_floats(self.origin, "origin").ravel()
             object.__setattr__(self, "origin", tuple(origin.tolist()))
 
-    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
+    def prepare(self, device: Device, X: Array, centre: Array) -> Array:
         if self.origin is not None and len(self.origin) != X.shape[1]:
             raise ValueError(f"origin has {len(self.origin)} values for {X.shape[1]} columns.")
-        return X if self.origin is None else X - space.put(np.array(self.origin))
+        return X if self.origin is None else X - device.put(np.array(self.origin))
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Linear(DotKernel):
     array([[11.]])
     """
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
+    def between(self, device: Device, A: Array, B: Array) -> Array:
         return A @ B.T
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
-        return float(space.xp.max(space.row_squares(prepared)))
+    def magnitude(self, device: Device, prepared: Array) -> float:
+        return float(device.xp.max(row_squares(device, prepared)))
 
 
 @dataclass(frozen=True)
@@ -67,24 +67,26 @@ class Polynomial(DotKernel):
         if not (isinstance(self.coef0, Real) and abs(self.coef0) < float("inf")):
             raise ValueError(f"coef0 must be a number, not {self.coef0!r}.")
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
-        return _power(space, (self.gamma * A) @ B.T + float(self.coef0), int(self.degree))
+    def between(self, device: Device, A: Array, B: Array) -> Array:
+        return _power(device, (self.gamma * A) @ B.T + float(self.coef0), int(self.degree))
 
-    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
-        A, B = (self.prepare(space, rows, centre) for rows in (A, B))
+    def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        A, B = (self.prepare(device, rows, centre) for rows in (A, B))
         dots, degree = (self.gamma * A) @ B.T, int(self.degree)
         return [
-            degree * space.xp.sum(W * dots * _power(space, dots + float(self.coef0), degree - 1))
+            degree * device.xp.sum(W * dots * _power(device, dots + float(self.coef0), degree - 1))
         ]
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
-        largest = self.gamma * space.wide(space.row_squares(prepared)) + abs(float(self.coef0))
-        return self.degree * float(space.xp.max(largest) ** int(self.degree))
+    def magnitude(self, device: Device, prepared: Array) -> float:
+        largest = self.gamma * device.float64(row_squares(device, prepared)) + abs(
+            float(self.coef0)
+        )
+        return self.degree * float(device.xp.max(largest) ** int(self.degree))
 
 
-def _power(space: Space, base: Array, degree: int) -> Array:
+def _power(device: Device, base: Array, degree: int) -> Array:
     """By squaring, which is many times faster than the general power of a negative number."""
     if degree < 2:
-        return base if degree else space.xp.ones_like(base)
-    even = _power(space, base * base, degree // 2)
+        return base if degree else device.xp.ones_like(base)
+    even = _power(device, base * base, degree // 2)
     return even * base if degree % 2 else even

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, all_distances, row_squares
 from anyfit.kernels.base import Kernel
 
 # A product finds r^2 to within an epsilon of the rows' squared lengths. Beyond this one, that
@@ -22,85 +22,85 @@ class Stationary(Kernel):
     learned: ClassVar[tuple[str, ...]] = ("length_scale",)
     same_variance_everywhere = True
 
-    def profile(self, space: Space, s: Array) -> Array:
+    def profile(self, device: Device, s: Array) -> Array:
         raise NotImplementedError
 
-    def slope(self, space: Space, s: Array) -> Array:
+    def slope(self, device: Device, s: Array) -> Array:
         """The derivative of `profile`."""
         raise NotImplementedError
 
-    def _scaled(self, space: Space, X: Array) -> Array:
+    def _scaled(self, device: Device, X: Array) -> Array:
         scales = np.atleast_1d(self.length_scale)
         if len(scales) not in (1, X.shape[1]):
             raise ValueError(f"length_scale has {len(scales)} values for {X.shape[1]} columns.")
-        return X * space.put(1 / scales, X.dtype)
+        return X * device.put(1 / scales, X.dtype)
 
-    def _coordinates(self, space: Space, X: Array) -> Array:
-        return self._scaled(space, X)
+    def _coordinates(self, device: Device, X: Array) -> Array:
+        return self._scaled(device, X)
 
-    def prepare(self, space: Space, X: Array, centre: Array) -> Array:
-        Z = self._coordinates(space, X - centre)
-        ones = space.full((Z.shape[0], 1), 1.0, Z.dtype)
-        return space.xp.concat([Z, space.row_squares(Z)[:, None] / -2, ones], axis=1)
+    def prepare(self, device: Device, X: Array, centre: Array) -> Array:
+        Z = self._coordinates(device, X - centre)
+        ones = device.full((Z.shape[0], 1), 1.0, Z.dtype)
+        return device.xp.concat([Z, row_squares(device, Z)[:, None] / -2, ones], axis=1)
 
     def width(self, n_columns: int) -> int:
         return n_columns + 2
 
-    def _closeness(self, space: Space, A: Array, B: Array) -> Array:
+    def _closeness(self, device: Device, A: Array, B: Array) -> Array:
         """s for each pair of rows."""
-        if _far(space, A, B):
-            return space.all_distances(A[:, :-2], B[:, :-2], 2.0) ** 2 / -2
+        if _far(device, A, B):
+            return all_distances(device, A[:, :-2], B[:, :-2], 2.0) ** 2 / -2
         if A.shape[0] <= B.shape[0]:
-            return _swapped(space, A) @ B.T
-        return A @ _swapped(space, B).T
+            return _swapped(device, A) @ B.T
+        return A @ _swapped(device, B).T
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
-        return self.profile(space, self._closeness(space, A, B))
+    def between(self, device: Device, A: Array, B: Array) -> Array:
+        return self.profile(device, self._closeness(device, A, B))
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
-        return 1 + _longest_squared(space, prepared)
+    def magnitude(self, device: Device, prepared: Array) -> float:
+        return 1 + _longest_squared(device, prepared)
 
-    def gradients(self, space: Space, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
-        left, right = self.prepare(space, A, centre), self.prepare(space, B, centre)
-        s = self._closeness(space, left, right)
-        G = W * self.slope(space, s)
+    def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
+        left, right = self.prepare(device, A, centre), self.prepare(device, B, centre)
+        s = self._closeness(device, left, right)
+        G = W * self.slope(device, s)
         # Stretching a coordinate changes s by its squared difference, summed here by products.
-        squares = _weighted_gaps(space, G, left, right)
-        by_column = self._by_column(space, squares)
+        squares = _weighted_gaps(device, G, left, right)
+        by_column = self._by_column(device, squares)
         one = not isinstance(self.length_scale, tuple) or len(self.length_scale) == 1
-        by_scale = space.xp.sum(by_column) if one else by_column
-        return [by_scale, *self._more_gradients(space, A - centre, B - centre, s, W, G)]
+        by_scale = device.xp.sum(by_column) if one else by_column
+        return [by_scale, *self._more_gradients(device, A - centre, B - centre, s, W, G)]
 
-    def _by_column(self, space: Space, by_coordinate: Array) -> Array:
+    def _by_column(self, device: Device, by_coordinate: Array) -> Array:
         return by_coordinate
 
     def _more_gradients(
-        self, space: Space, A: Array, B: Array, s: Array, W: Array, G: Array
+        self, device: Device, A: Array, B: Array, s: Array, W: Array, G: Array
     ) -> list[Array]:
         return []
 
 
-def _longest_squared(space: Space, prepared: Array) -> float:
-    return -2 * float(space.xp.min(prepared[:, -2]))
+def _longest_squared(device: Device, prepared: Array) -> float:
+    return -2 * float(device.xp.min(prepared[:, -2]))
 
 
-def _far(space: Space, A: Array, B: Array) -> bool:
+def _far(device: Device, A: Array, B: Array) -> bool:
     """Only rows that are both far out can be close to each other and yet lose their digits."""
     fewer, more = (A, B) if A.shape[0] <= B.shape[0] else (B, A)
-    return all(_longest_squared(space, rows) > _FARTHEST_SQUARED for rows in (fewer, more))
+    return all(_longest_squared(device, rows) > _FARTHEST_SQUARED for rows in (fewer, more))
 
 
-def _swapped(space: Space, prepared: Array) -> Array:
-    return space.xp.concat([prepared[:, :-2], prepared[:, -1:], prepared[:, -2:-1]], axis=1)
+def _swapped(device: Device, prepared: Array) -> Array:
+    return device.xp.concat([prepared[:, :-2], prepared[:, -1:], prepared[:, -2:-1]], axis=1)
 
 
-def _weighted_gaps(space: Space, G: Array, A: Array, B: Array) -> Array:
+def _weighted_gaps(device: Device, G: Array, A: Array, B: Array) -> Array:
     """sum over i, k of G[i, k] (A[i, j] - B[k, j])^2, for each coordinate j of prepared rows."""
-    xp, far, A, B = space.xp, _far(space, A, B), A[:, :-2], B[:, :-2]
+    xp, far, A, B = device.xp, _far(device, A, B), A[:, :-2], B[:, :-2]
     if far:
         return xp.stack([xp.sum(G * (A[:, j, None] - B[:, j]) ** 2) for j in range(A.shape[1])])
     width = A.shape[1]
-    sums = G @ xp.concat([B, B * B, space.full((B.shape[0], 1), 1.0)], axis=1)
+    sums = G @ xp.concat([B, B * B, device.full((B.shape[0], 1), 1.0)], axis=1)
     return xp.sum(A * (A * sums[:, -1:] - 2 * sums[:, :width]) + sums[:, width:-1], axis=0)
 
 
@@ -114,8 +114,8 @@ class RBF(Stationary):
     array([[0.368]])
     """
 
-    def profile(self, space: Space, s: Array) -> Array:
-        return space.xp.exp(s)
+    def profile(self, device: Device, s: Array) -> Array:
+        return device.xp.exp(s)
 
     slope = profile
 
@@ -139,31 +139,31 @@ class Matern(Stationary):
         if self.nu not in (0.5, 1.5, 2.5):
             raise ValueError(f"nu must be 0.5, 1.5 or 2.5, not {self.nu!r}. RBF is its limit.")
 
-    def _closeness(self, space: Space, A: Array, B: Array) -> Array:
-        s = super()._closeness(space, A, B)
-        if self.nu > 0.5 or _far(space, A, B):
+    def _closeness(self, device: Device, A: Array, B: Array) -> Array:
+        s = super()._closeness(device, A, B)
+        if self.nu > 0.5 or _far(device, A, B):
             return s
         # The root would turn the rounding between equal rows into a visible distance.
-        return space.xp.where(s < 16 * float(space.xp.finfo(s.dtype).eps) * B[:, -2], s, 0.0)
+        return device.xp.where(s < 16 * float(device.xp.finfo(s.dtype).eps) * B[:, -2], s, 0.0)
 
-    def _decay(self, space: Space, s: Array) -> tuple[Array, Array]:
-        t = space.xp.sqrt(space.xp.abs(s) * (4 * float(self.nu)))
-        return t, space.xp.exp(-t)
+    def _decay(self, device: Device, s: Array) -> tuple[Array, Array]:
+        t = device.xp.sqrt(device.xp.abs(s) * (4 * float(self.nu)))
+        return t, device.xp.exp(-t)
 
-    def profile(self, space: Space, s: Array) -> Array:
-        t, decay = self._decay(space, s)
+    def profile(self, device: Device, s: Array) -> Array:
+        t, decay = self._decay(device, s)
         if self.nu == 0.5:
             return decay
         return decay * (1 + t if self.nu == 1.5 else 1 + t * (1 + t / 3))
 
-    def slope(self, space: Space, s: Array) -> Array:
-        t, decay = self._decay(space, s)
+    def slope(self, device: Device, s: Array) -> Array:
+        t, decay = self._decay(device, s)
         if self.nu == 0.5:
-            return space.xp.where(t > 0, decay / t, 0.0)
+            return device.xp.where(t > 0, decay / t, 0.0)
         return decay * (3 if self.nu == 1.5 else (1 + t) * (5 / 3))
 
-    def magnitude(self, space: Space, prepared: Array) -> float:
-        return math.inf if self.nu == 0.5 else super().magnitude(space, prepared)
+    def magnitude(self, device: Device, prepared: Array) -> float:
+        return math.inf if self.nu == 0.5 else super().magnitude(device, prepared)
 
 
 @dataclass(frozen=True)
@@ -179,16 +179,16 @@ class RationalQuadratic(Stationary):
     alpha: float = 1.0
     learned = ("length_scale", "alpha")
 
-    def profile(self, space: Space, s: Array) -> Array:
-        return space.xp.exp(-self.alpha * space.xp.log1p(space.xp.abs(s) / self.alpha))
+    def profile(self, device: Device, s: Array) -> Array:
+        return device.xp.exp(-self.alpha * device.xp.log1p(device.xp.abs(s) / self.alpha))
 
-    def slope(self, space: Space, s: Array) -> Array:
-        return self.profile(space, s) / (1 + space.xp.abs(s) / self.alpha)
+    def slope(self, device: Device, s: Array) -> Array:
+        return self.profile(device, s) / (1 + device.xp.abs(s) / self.alpha)
 
     def _more_gradients(
-        self, space: Space, A: Array, B: Array, s: Array, W: Array, G: Array
+        self, device: Device, A: Array, B: Array, s: Array, W: Array, G: Array
     ) -> list[Array]:
-        xp = space.xp
+        xp = device.xp
         u = xp.abs(s) / self.alpha
         return [self.alpha * xp.sum(G * (u - (1 + u) * xp.log1p(u)))]
 
@@ -208,24 +208,24 @@ class Periodic(RBF):
     period: float = 1.0
     learned = ("length_scale", "period")
 
-    def _coordinates(self, space: Space, X: Array) -> Array:
-        xp, angles = space.xp, X * (2 * math.pi / self.period)
-        return xp.concat([self._scaled(space, f(angles)) for f in (xp.cos, xp.sin)], axis=1)
+    def _coordinates(self, device: Device, X: Array) -> Array:
+        xp, angles = device.xp, X * (2 * math.pi / self.period)
+        return xp.concat([self._scaled(device, f(angles)) for f in (xp.cos, xp.sin)], axis=1)
 
     def width(self, n_columns: int) -> int:
         return 2 * n_columns + 2
 
-    def _by_column(self, space: Space, by_coordinate: Array) -> Array:
-        return space.xp.sum(space.xp.reshape(by_coordinate, (2, -1)), axis=0)
+    def _by_column(self, device: Device, by_coordinate: Array) -> Array:
+        return device.xp.sum(device.xp.reshape(by_coordinate, (2, -1)), axis=0)
 
     def _more_gradients(
-        self, space: Space, A: Array, B: Array, s: Array, W: Array, G: Array
+        self, device: Device, A: Array, B: Array, s: Array, W: Array, G: Array
     ) -> list[Array]:
         """ds / d log period is the sum of (p - q) sin(p - q) / length_scale^2, for angles p, q."""
-        xp, width = space.xp, A.shape[1]
+        xp, width = device.xp, A.shape[1]
 
         def one_side(X: Array, other: Array, G: Array) -> Array:
-            own, pull = self._coordinates(space, X), G @ self._coordinates(space, other)
+            own, pull = self._coordinates(device, X), G @ self._coordinates(device, other)
             sines = own[:, width:] * pull[:, :width] - own[:, :width] * pull[:, width:]
             return xp.sum(X * sines) * (2 * math.pi / self.period)
 

@@ -76,7 +76,7 @@ class LinearRegressionGD(LinearRegressor, IterativeModel):
         level, unit, origin = 0.0, 1.0, None
         if self.learning_rate is None:
             level, unit = self.fit_intercept * float(target.mean[0, 0]), variance**0.5 or 1.0
-            y = rows.space.wide(rows.y) - level
+            y = rows.device.float64(rows.y) - level
             objective = replace(objective, rows=replace(rows, y=y / unit))
             descent = FreeDescent(objective, objective.zeros()[:, -1])
             solution, origin = descent.solve(0.0, stopping), descent.origin

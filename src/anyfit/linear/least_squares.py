@@ -59,7 +59,7 @@ class _LeastSquares(LinearRegressor):
 
     def _fit_sparse(self, rows: Rows, alphas: Array, stopping: Stopping) -> Solution:
         """With no penalty, a solution that has any trouble is not kept."""
-        space, xp, free = rows.space, rows.space.xp, float(self.fit_intercept)
+        device, xp, free = rows.device, rows.device.xp, float(self.fit_intercept)
         columns = column_moments(rows)
         mean, level = columns.mean[0, :], free * target_moments(rows).mean[0, :]
         y, between = rows.y - level, rows.total_weight * mean**2
@@ -67,7 +67,7 @@ class _LeastSquares(LinearRegressor):
             replace(rows, y=y),
             free * mean,
             columns.squares + (1 - free) * between,
-            space.put(alphas)[:, None],
+            device.put(alphas)[:, None],
             stopping,
         )
         if not alphas.any():
@@ -218,7 +218,7 @@ class Ridge(_LeastSquares):
     def _tikhonov(self) -> Array | None:
         if self.tikhonov is None:
             return None
-        G = self._space.wide(read_floats(self.tikhonov, "tikhonov", self._space))
+        G = self._device.float64(read_floats(self.tikhonov, "tikhonov", self._device))
         if G.ndim != 2 or G.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"tikhonov must be a matrix with {self.n_features_in_} columns, as X has, "

@@ -121,7 +121,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
     def _odds(self, rows: Rows) -> Array:
         """The best intercepts for zero weights."""
         logs = np.log(class_totals(rows, len(self._labels)))
-        return rows.space.put(np.diff(logs) if self._n_outputs() == 1 else logs - logs.mean())
+        return rows.device.put(np.diff(logs) if self._n_outputs() == 1 else logs - logs.mean())
 
     @by_chunk
     def predict(self, X: Any, threshold: float = 0.5) -> Array:
@@ -132,12 +132,12 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
         _PROBABILITY.check("threshold", threshold)
         if threshold == 0.5:
             return super().predict(X)
-        with self._query(X) as (rows, home):
+        with self._query(X) as (rows, user_device):
             if len(self._labels) != 2:
                 raise ValueError(f"threshold needs two classes, not {len(self._labels)}.")
             cut = float(np.log(threshold) - np.log1p(-threshold))
             above = self._from_scores(rows, lambda z: second_less_first(z)[0, :] > cut)
-            return self._labels.decode(rows.space.cast(above, rows.space.xp.int64), home)
+            return self._labels.decode(rows.device.cast(above, rows.device.xp.int64), user_device)
 
 
 class SoftmaxRegression(LogisticRegression):

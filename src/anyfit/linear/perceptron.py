@@ -75,13 +75,13 @@ class Perceptron(LinearClassifier, IterativeModel):
         self.verbose = verbose
 
     def _fit(self, rows: Rows) -> None:
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
         scales, free = column_scales(rows), float(self.fit_intercept)
         centre, squares = free * scales.centre, scales.variance + (1 - free) * scales.centre**2
         units = xp.where(squares > 0, 1 / xp.sqrt(squares), 0.0)
 
         def standardised(X: Array) -> Array:
-            return xp.concat([(X - centre) * units, space.full((X.shape[0], 1), free)], axis=1)
+            return xp.concat([(X - centre) * units, device.full((X.shape[0], 1), free)], axis=1)
 
         solution = self._learn(rows.converted(standardised, rows.n_columns + 1))
         self._record(solution)
@@ -91,10 +91,10 @@ class Perceptron(LinearClassifier, IterativeModel):
         self._set_plane(rows, W, level, origin, rows.dtype)
 
     def _learn(self, rows: Rows) -> Solution:
-        space, n_classes = rows.space, len(self._labels)
+        device, n_classes = rows.device, len(self._labels)
         stopping = self._stopping()
         rng = generator(self.random_state)
-        W = space.full((rows.n_columns, 1 if n_classes == 2 else n_classes), 0.0)
+        W = device.full((rows.n_columns, 1 if n_classes == 2 else n_classes), 0.0)
         best, fewest, history = W, np.inf, []
         with stopping.steps() as passes:
             for _ in passes:
@@ -113,15 +113,15 @@ class Perceptron(LinearClassifier, IterativeModel):
 
     def _scan(self, block: Block, W: Array, weight_unit: float) -> tuple[Array, int]:
         """Apply the rule to the rows in order, jumping from one mistake to the next."""
-        space, xp, Z = block.space, block.space.xp, block.X
+        device, xp, Z = block.device, block.device.xp, block.X
         n_rows, n_outputs = Z.shape[0], W.shape[1]
-        positive = space.arange(n_outputs) + int(n_outputs == 1)
-        signs = 2 * space.wide(block.y[:, None] == positive) - 1
+        positive = device.arange(n_outputs) + int(n_outputs == 1)
+        signs = 2 * device.float64(block.y[:, None] == positive) - 1
         updates = weight_unit * block.weighted(signs.T).T
         start, scan, n_mistakes = 0, _FIRST_SCAN, 0
         while start < n_rows:
             span = slice(start, min(start + scan, n_rows))
-            wrong = space.wide(Z[span, :] @ W * signs[span, :] <= 0)
+            wrong = device.float64(Z[span, :] @ W * signs[span, :] <= 0)
             first, output = divmod(int(xp.argmax(wrong)), n_outputs)
             if float(wrong[first, output]):
                 row = start + first
@@ -132,11 +132,11 @@ class Perceptron(LinearClassifier, IterativeModel):
         return W, n_mistakes
 
     def _errors(self, rows: Rows, W: Array) -> float:
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
 
         def of_block(block: Block) -> Array:
             z = block.X @ W
-            codes = space.cast(z[:, 0] > 0, xp.int64) if W.shape[1] == 1 else xp.argmax(z, axis=1)
-            return xp.sum(block.weighted(space.wide(codes != block.y)))
+            codes = device.cast(z[:, 0] > 0, xp.int64) if W.shape[1] == 1 else xp.argmax(z, axis=1)
+            return xp.sum(block.weighted(device.float64(codes != block.y)))
 
         return float(rows.reduce(of_block))

@@ -64,30 +64,32 @@ class PolynomialRegression(LinearRegressor):
     @property
     def powers_(self) -> Array:
         self._require_fitted()
-        return self._home.put(self._terms.powers())
-
-    def _works_by_folds(self, rows: Rows) -> bool:
-        return False  # the terms may be many
+        return self._user_device.put(self._terms.powers())
 
     def _fit(self, rows: Rows) -> None:
-        space = rows.space
+        device = rows.device
         self._terms = terms = Terms(rows.n_columns, self.degree, self.basis)
         if len(terms) == 0:
             raise ValueError("degree must be at least 1 for PolynomialRegression.")
-        self._centre, self._unit = space.full(rows.n_columns, 0.0), space.full(rows.n_columns, 1.0)
+        self._centre, self._unit = (
+            device.full(rows.n_columns, 0.0),
+            device.full(rows.n_columns, 1.0),
+        )
         if self.fit_intercept and not self.alpha:
             moments = column_moments(rows)
             mean, spread = to_host(moments.mean[0, :]), to_host(moments.variance[0, :]) ** 0.5
             # Round numbers in binary, so that standardising adds no rounding of its own.
             unit = np.ldexp(1.0, np.frexp(spread)[1])
             centre = np.where(spread > 0, np.round(mean / unit * 8) * unit / 8, mean)
-            self._centre, self._unit = space.put(centre), space.put(unit)
+            self._centre, self._unit = device.put(centre), device.put(unit)
         expanded = replace(rows.converted(self._expand, len(terms)), rounding=self._rounding(rows))
-        summary = summarise(expanded.wide(), float(self.alpha))
+        summary = summarise(expanded.in_float64(), float(self.alpha))
         self._slopes = solve(summary, self.fit_intercept, np.array([float(self.alpha)]))[0].T
         self._level = float(self.fit_intercept) * (summary.means.y - self._slopes @ summary.means.x)
         raw, constant = terms.in_raw_inputs(*map(to_host, (self._slopes, self._centre, self._unit)))
-        self._set_fitted_plane(rows.wide(), space.put(raw), self._level + space.put(constant), None)
+        self._set_fitted_plane(
+            rows.in_float64(), device.put(raw), self._level + device.put(constant), None
+        )
 
     def _rounding(self, rows: Rows) -> Array:
         """The relative error of each term, as far as it can pass for a direction of its own.
@@ -101,15 +103,15 @@ class PolynomialRegression(LinearRegressor):
         linear = summarise(rows)
         if solve(linear, self.fit_intercept)[1] == np.count_nonzero(to_host(linear.squares)):
             return own
-        sizes = to_host(rows.space.xp.hypot(self._centre, self._unit) / self._unit)
+        sizes = to_host(rows.device.xp.hypot(self._centre, self._unit) / self._unit)
         return own + self._terms.powers() @ (rows.rounding * sizes)
 
     def _expand(self, X: Array) -> Array:
-        return require_in_range(self._space, self._terms.of((X - self._centre) / self._unit))
+        return require_in_range(self._device, self._terms.of((X - self._centre) / self._unit))
 
     def _predict(self, rows: Rows) -> Array:
         def of_block(block: Block) -> Array:
             values = self._expand(block.X) @ self._slopes.T + self._level
-            return require_in_range(rows.space, self._as_answer(rows, values))
+            return require_in_range(rows.device, self._as_answer(rows, values))
 
         return rows.answer(of_block, 4 * len(self._terms))

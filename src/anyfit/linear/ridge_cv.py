@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.model_selection import LeaveOneGroupOut
 
-from anyfit._backend import Array, Space, to_host
+from anyfit._backend import Array, Device, to_host
 from anyfit._base import rules
 from anyfit._base.folds import CV, Fold, make_folds
 from anyfit._base.linear import LinearRegressor
@@ -29,11 +29,11 @@ from anyfit.metrics.regression import correlation_of, explained_share
 # Each alpha costs wide data a Cholesky factor, and this many cost as much as a spectrum.
 _MOST_WIDE_ALPHAS = 64
 _SQUARED = "neg_mean_squared_error"
-_SCORES: dict[str, Callable[[Space, Errors], Array]] = {
-    "r2": lambda space, e: explained_share(space, e.squared_error, e.spread),
-    "correlation": lambda space, e: correlation_of(space, e.product, e.square, e.spread),
-    _SQUARED: lambda space, e: -e.squared_error,
-    "neg_root_mean_squared_error": lambda space, e: -(e.squared_error**0.5),
+_SCORES: dict[str, Callable[[Device, Errors], Array]] = {
+    "r2": lambda device, e: explained_share(device, e.squared_error, e.spread),
+    "correlation": lambda device, e: correlation_of(device, e.product, e.square, e.spread),
+    _SQUARED: lambda device, e: -e.squared_error,
+    "neg_root_mean_squared_error": lambda device, e: -(e.squared_error**0.5),
 }
 
 
@@ -116,7 +116,7 @@ class RidgeCV(LinearRegressor):
             few = len(alphas) <= _MOST_WIDE_ALPHAS
             errors = wide_left_out_errors(counted, wide, alphas) if wide and few else None
             errors = errors or left_out_errors(counted, summary(), alphas, free)
-            chosen = self._choose(alphas, _SCORES[self.scoring or _SQUARED](rows.space, errors))
+            chosen = self._choose(alphas, _SCORES[self.scoring or _SQUARED](rows.device, errors))
         else:
             chosen = self._choose(alphas, self._fold_scores(rows, folds, alphas))
         if wide and (plane := wide.plane(chosen)):
@@ -126,24 +126,24 @@ class RidgeCV(LinearRegressor):
             self._set_regression(rows, W, means.x, means.y, summary().squares / means.weight)
 
     def _fold_scores(self, rows: Rows, folds: list[Fold], alphas: Array) -> Array:
-        space, lone_rows = rows.space, any(len(test) < 2 for _, test in folds)
+        device, lone_rows = rows.device, any(len(test) < 2 for _, test in folds)
         if lone_rows and self.scoring in ("r2", "correlation"):
             raise ValueError(ONE_ROW)
         score = _SCORES[self.scoring or (_SQUARED if lone_rows else "r2")]
-        sides = ([rows.take(space.put(side)).weighty() for side in fold] for fold in folds)
+        sides = ([rows.take(device.put(side)).weighty() for side in fold] for fold in folds)
         each = (fold_errors(train, test, alphas, self.fit_intercept) for train, test in sides)
-        return sum(score(space, errors) for errors in each) / len(folds)
+        return sum(score(device, errors) for errors in each) / len(folds)
 
     def _choose(self, alphas: Array, scores: Array) -> Array:
         """Record the scores, and return the best alpha: one, or one for each target."""
-        space, xp = self._space, self._space.xp
+        device, xp = self._device, self._device.xp
         judged = to_host(
             scores if self.alpha_per_target else xp.mean(scores, axis=1, keepdims=True)
         )
         chosen, best = alphas[judged.argmax(axis=0)], judged.max(axis=0)
         many = self.alpha_per_target and self._target_shape
         self.alpha_, self.best_score_ = (
-            space.put(a) if many else float(a[0]) for a in (chosen, best)
+            device.put(a) if many else float(a[0]) for a in (chosen, best)
         )
         self.cv_scores_ = xp.reshape(scores, (len(alphas), *self._target_shape))
         return chosen

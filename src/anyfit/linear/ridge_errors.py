@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, column_sums, map_reduce, matmul, row_squares
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import target_moments
@@ -29,53 +29,53 @@ def centre_of(summary: Summary, fit_intercept: bool) -> Means:
     return replace(means, x=free * means.x, y=free * means.y)
 
 
-def _spectrum(space: Space, summary: Summary, alphas: Array, fit_intercept: bool) -> Spectrum:
+def _spectrum(device: Device, summary: Summary, alphas: Array, fit_intercept: bool) -> Spectrum:
     system = (summary.A, summary.B) if fit_intercept else summary.with_mean_row()
-    return Spectrum.of(space, *system, alphas.min())
+    return Spectrum.of(device, *system, alphas.min())
 
 
 def fold_errors(train: Rows, test: Rows, alphas: Array, fit_intercept: bool) -> Errors:
     """The held-out rows are summarised too, so that no prediction is ever formed."""
-    space, xp = train.space, train.space.xp
+    device, xp = train.device, train.device.xp
     fitted, held = summarise(train, alphas.min()), summarise(replace(test, rounding=0.0))
     spectrum, centre = (
-        _spectrum(space, fitted, alphas, fit_intercept),
+        _spectrum(device, fitted, alphas, fit_intercept),
         centre_of(fitted, fit_intercept),
     )
     spread, root = target_moments(test).variance[0, :], held.means.weight**0.5
-    shrinkage = 1 / (spectrum.squares + space.put(alphas)[:, None])
-    design, targets = held.A @ spectrum.directions / root, held.B / root
+    shrinkage = 1 / (spectrum.squares + device.put(alphas)[:, None])
+    design, targets = matmul(device, held.A, spectrum.directions) / root, held.B / root
     bias = shrinkage * ((held.means.x - centre.x) @ spectrum.directions) @ spectrum.pulls
     bias = bias - (held.means.y - centre.y)
-    product = shrinkage @ (spectrum.pulls * (design.T @ targets))
+    product = shrinkage @ (spectrum.pulls * matmul(device, design.T, targets))
 
     # The one large product is in the data's precision, with each target scaled to size one.
-    dtype = xp.float64 if space.float32_operand_error else train.dtype
+    dtype = xp.float64 if device.profile.float32_operand_error else train.dtype
     lengths = xp.sqrt(spectrum.squares + float(alphas.min()))
     scaled = spectrum.pulls / lengths[:, None]
-    unit = xp.sqrt(space.row_squares(scaled.T) + spread)
+    unit = xp.sqrt(row_squares(device, scaled.T) + spread)
     unit = xp.where(unit > 0, unit, 1.0)
-    pulls, narrow_targets = space.cast(scaled / unit, dtype), space.cast(targets / unit, dtype)
+    pulls, narrow_targets = device.cast(scaled / unit, dtype), device.cast(targets / unit, dtype)
     shrinkage = shrinkage * lengths
 
     def of_alpha(number: int) -> list[Array]:
-        predicted = space.cast(design * shrinkage[number, :], dtype) @ pulls
-        square = space.row_squares(predicted.T)
+        predicted = device.cast(design * shrinkage[number, :], dtype) @ pulls
+        square = row_squares(device, predicted.T)
         predicted -= narrow_targets
-        return [xp.stack([square, space.row_squares(predicted.T)])]
+        return [xp.stack([square, row_squares(device, predicted.T)])]
 
-    sums = space.wide(xp.stack(space.fold(of_alpha, range(len(alphas))))) * unit**2
-    unreachable = xp.maximum(spread - space.row_squares(targets.T), 0.0)
+    sums = device.float64(xp.stack(map_reduce(device, of_alpha, range(len(alphas))))) * unit**2
+    unreachable = xp.maximum(spread - row_squares(device, targets.T), 0.0)
     return Errors(sums[:, 1, :] + unreachable + bias**2, product, sums[:, 0, :], spread)
 
 
 def left_out_errors(rows: Rows, summary: Summary, alphas: Array, fit_intercept: bool) -> Errors:
     """A row's error when it is left out is its residual over one less its leverage."""
-    space, xp, total = rows.space, rows.space.xp, rows.total_weight
+    device, xp, total = rows.device, rows.device.xp, rows.total_weight
     if rows.n_rows < 2:
         raise ValueError("Leaving one row out needs at least two, and n_samples=1.")
     spectrum, centre = (
-        _spectrum(space, summary, alphas, fit_intercept),
+        _spectrum(device, summary, alphas, fit_intercept),
         centre_of(summary, fit_intercept),
     )
     squares = spectrum.squares
@@ -85,7 +85,10 @@ def left_out_errors(rows: Rows, summary: Summary, alphas: Array, fit_intercept: 
 
     def sums(block: Block) -> Array:
         X, y = deviations(block, centre)
-        P, weight = X @ spectrum.directions, block.weighted(space.full(X.shape[0], 1.0))
+        P, weight = (
+            matmul(device, X, spectrum.directions),
+            block.weighted(device.full(X.shape[0], 1.0)),
+        )
         roots = xp.sqrt(weight)
         truth = y + roots[:, None] * (centre.y - summary.means.y)
         squared, parts = P * P, []
@@ -95,7 +98,7 @@ def left_out_errors(rows: Rows, summary: Summary, alphas: Array, fit_intercept: 
             residual, slack = P @ (shares[:, None] * spectrum.pulls), squared @ shares
             if not exact:
                 residual, slack = y - residual, 1 - float(fit_intercept) * weight / total - slack
-            parts.append(_sums(space, residual / xp.maximum(slack, 1e-300)[:, None], truth, roots))
+            parts.append(_sums(device, residual / xp.maximum(slack, 1e-300)[:, None], truth, roots))
         return xp.stack(parts, axis=1)
 
     return _from_sums(
@@ -106,25 +109,25 @@ def left_out_errors(rows: Rows, summary: Summary, alphas: Array, fit_intercept: 
 
 def wide_left_out_errors(rows: Rows, wide: WideRidge, alphas: Array) -> Errors | None:
     """`left_out_errors`, from the products of the rows; None where those will not do."""
-    space, parts = rows.space, []
-    roots = space.full(rows.n_rows, 1.0) if rows.weight is None else space.xp.sqrt(rows.weight)
+    device, parts = rows.device, []
+    roots = device.full(rows.n_rows, 1.0) if rows.weight is None else device.xp.sqrt(rows.weight)
     truth = roots[:, None] * (rows.y - target_moments(rows).mean)
     for alpha in alphas.tolist():
         if (errors := wide.left_out_errors(alpha)) is None:
             return None
-        parts.append(_sums(space, roots[:, None] * errors, truth, roots))
-    return _from_sums(rows, space.xp.stack(parts, axis=1))
+        parts.append(_sums(device, roots[:, None] * errors, truth, roots))
+    return _from_sums(rows, device.xp.stack(parts, axis=1))
 
 
-def _sums(space: Space, errors: Array, truth: Array, roots: Array) -> Array:
+def _sums(device: Device, errors: Array, truth: Array, roots: Array) -> Array:
     """From errors and centred targets, each row times the root of its weight."""
-    return space.xp.stack(
-        [space.row_squares(errors.T), space.column_sums(errors * truth), roots @ errors]
+    return device.xp.stack(
+        [row_squares(device, errors.T), column_sums(device, errors * truth), roots @ errors]
     )
 
 
 def _from_sums(rows: Rows, sums: Array) -> Errors:
-    xp = rows.space.xp
+    xp = rows.device.xp
     error, overlap, mean = xp.unstack(sums / rows.total_weight)
     spread = target_moments(rows).variance[0, :]
     return Errors(

@@ -99,15 +99,15 @@ class SGDRegressor(LinearRegressor, IterativeModel):
 
     def _descend(self, rows: Rows, stopping: Stopping) -> None:
         objective = LinearObjective(
-            rows.wide(), SquaredLoss(), 1, float(self.alpha), bool(self.fit_intercept)
+            rows.in_float64(), SquaredLoss(), 1, float(self.alpha), bool(self.fit_intercept)
         )
         # Each call of partial_fit shuffles anew.
         rng = generator(self.random_state, stream=getattr(self, "n_iter_", 0))
         shuffler = rng if self.shuffle else None
         params = objective.zeros()
         if hasattr(self, "coef_"):
-            params[:, :-1] = rows.space.put(self.coef_, params.dtype)
-            params[:, -1] = rows.space.put(self.intercept_) + self._intercept_error
+            params[:, :-1] = rows.device.put(self.coef_, params.dtype)
+            params[:, -1] = rows.device.put(self.intercept_) + self._intercept_error
         target = target_moments(rows)
         floor = stopping.tol * (float(target.variance[0, 0]) or float(target.mean[0, 0]) ** 2)
         if self.learning_rate is None:

@@ -21,7 +21,7 @@ class WideRidge:
         self.origin = origin_for(few, column_scales(few)) if fit_intercept else None
         if self.origin is not None:
             rows = rows.converted(lambda X: X - self.origin)
-        self.level = float(fit_intercept) * rows.space.wide(rows.y[0, :])
+        self.level = float(fit_intercept) * rows.device.float64(rows.y[0, :])
         self.y, self.wide = rows.y - self.level, RowSpace(replace(rows, y=None))
 
     def left_out_errors(self, alpha: float) -> Array | None:
@@ -30,13 +30,13 @@ class WideRidge:
 
     def plane(self, alphas: Array) -> tuple[Array, Array, Array | None] | None:
         """The slopes, the level and the origin, for one alpha or for one a target."""
-        space, xp = self.wide.space, self.wide.space.xp
+        device, xp = self.wide.device, self.wide.device.xp
         alphas, parts = np.broadcast_to(alphas, self.y.shape[1]), []
         for alpha in np.unique(alphas).tolist():
             if (dual := DualRidge.of(self.wide, alpha, self.fit_intercept)) is None:
                 return None
-            chosen = space.put(np.flatnonzero(alphas == alpha))
+            chosen = device.put(np.flatnonzero(alphas == alpha))
             parts.append(dual.solve(xp.take(self.y, chosen, axis=1)))
-        order = space.put(np.argsort(np.argsort(alphas, kind="stable")))
-        W, level = (space.take_rows(xp.concat(part), order) for part in zip(*parts, strict=True))
+        order = device.put(np.argsort(np.argsort(alphas, kind="stable")))
+        W, level = (device.take_rows(xp.concat(part), order) for part in zip(*parts, strict=True))
         return W, level + self.level, self.origin

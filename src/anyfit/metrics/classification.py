@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from anyfit._backend import HOST, Array
-from anyfit._inputs.arrays import home_of, require_option
+from anyfit._inputs.arrays import require_option, user_device_of
 from anyfit._inputs.labels import Labels, distinct, read_labels
 from anyfit._inputs.targets import read_weights, require_rows
 
@@ -82,7 +82,7 @@ def confusion_matrix(
     if normalize:
         totals = table.sum(axis=axes[normalize], keepdims=True)
         table = table / np.where(totals > 0, totals, 1)
-    return home_of(y_pred).put(table)
+    return user_device_of(y_pred).put(table)
 
 
 def precision_score(
@@ -177,7 +177,7 @@ def _share_right(
         return float(right.sum() / (whole.sum() or 1))
     shares = right / np.where(whole > 0, whole, 1)
     if average is None:
-        return home_of(y_pred).put(shares)
+        return user_device_of(y_pred).put(shares)
     return float(shares @ actual / (actual.sum() or 1) if average == "weighted" else shares.mean())
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anyfit._backend import Array, Space
-from anyfit._inputs.arrays import home_of, require_option
+from anyfit._backend import Array, Device, diagonal_matrix
+from anyfit._inputs.arrays import require_option, user_device_of
 from anyfit._inputs.labels import Labels, distinct, read_labels
 from anyfit._inputs.targets import read_targets, read_weights, require_rows
 
@@ -37,16 +37,16 @@ def top_k_accuracy_score(
     """
     if not isinstance(k, int | np.integer) or k < 1:
         raise ValueError(f"k must be an integer of at least 1, not {k!r}.")
-    with _scored(y_true, y_score, sample_weight, labels) as (space, codes, scores, weight):
-        xp = space.xp
+    with _scored(y_true, y_score, sample_weight, labels) as (device, codes, scores, weight):
+        xp = device.xp
         if scores.shape[1] == 1:
             cut = 0.5 if bool(xp.all((scores >= 0) & (scores <= 1))) else 0.0
             right = (k > 1) | ((scores[:, 0] > cut) == (codes == 1))
         else:
             own = xp.take_along_axis(scores, codes[:, None], axis=1)
-            later = space.arange(scores.shape[1]) > codes[:, None]
+            later = device.arange(scores.shape[1]) > codes[:, None]
             right = xp.count_nonzero((scores > own) | ((scores == own) & later), axis=1) < int(k)
-        return float(weight @ space.wide(right) / (xp.sum(weight) if normalize else 1.0))
+        return float(weight @ device.float64(right) / (xp.sum(weight) if normalize else 1.0))
 
 
 def log_loss(
@@ -66,13 +66,13 @@ def log_loss(
     >>> round(log_loss(["no", "yes"], [0.5, 0.5]), 4)
     0.6931
     """
-    with _scored(y_true, y_pred, sample_weight, labels) as (space, codes, chances, weight):
-        xp, least = space.xp, float(space.xp.finfo(chances.dtype).eps)
+    with _scored(y_true, y_pred, sample_weight, labels) as (device, codes, chances, weight):
+        xp, least = device.xp, float(device.xp.finfo(chances.dtype).eps)
         if chances.shape[1] == 1:
             chances = xp.concat([1 - chances, chances], axis=1)
         if float(xp.min(chances)) < 0 or float(xp.max(xp.abs(xp.sum(chances, axis=1) - 1))) > 0.02:
             raise ValueError("y_pred must hold probabilities that sum to 1 in each row.")
-        own = space.wide(xp.take_along_axis(chances, codes[:, None], axis=1)[:, 0])
+        own = device.float64(xp.take_along_axis(chances, codes[:, None], axis=1)[:, 0])
         return float(
             weight @ -xp.log(xp.maximum(own, least)) / (xp.sum(weight) if normalize else 1.0)
         )
@@ -103,16 +103,16 @@ def roc_auc_score(
     """
     require_option("multi_class", multi_class, ("ovr", "ovo"))
     require_option("average", average, ("macro", "weighted", *[None] * (multi_class == "ovr")))
-    with _scored(y_true, y_score, sample_weight, labels) as (space, codes, scores, weight):
-        xp, n_classes = space.xp, max(2, scores.shape[1])
-        members = space.wide(space.arange(n_classes)[:, None] == codes) * weight
+    with _scored(y_true, y_score, sample_weight, labels) as (device, codes, scores, weight):
+        xp, n_classes = device.xp, max(2, scores.shape[1])
+        members = device.float64(device.arange(n_classes)[:, None] == codes) * weight
         totals = xp.sum(members, axis=1)
         if not bool(xp.all(totals > 0)):
             raise ValueError("ROC AUC needs rows of every class in y_true, and of at least two.")
         if n_classes == 2:
-            return float(_wins(space, scores[:, -1], members, 1)[0] / totals[0] / totals[1])
-        wins = xp.stack([_wins(space, scores[:, k], members, k) for k in range(n_classes)])
-        others = 1 - space.diagonal_matrix(space.full(n_classes, 1.0))
+            return float(_wins(device, scores[:, -1], members, 1)[0] / totals[0] / totals[1])
+        wins = xp.stack([_wins(device, scores[:, k], members, k) for k in range(n_classes)])
+        others = 1 - diagonal_matrix(device, device.full(n_classes, 1.0))
         if multi_class == "ovo":
             areas, shares = wins / totals / totals[:, None], others
             shares = shares * (totals + totals[:, None]) if average == "weighted" else shares
@@ -120,23 +120,23 @@ def roc_auc_score(
             areas = xp.sum(wins * others, axis=1) / totals / (others @ totals)
             shares = totals if average == "weighted" else xp.ones_like(totals)
         return (
-            home_of(y_score).put(areas)
+            user_device_of(y_score).put(areas)
             if average is None
             else float(xp.sum(areas * shares) / xp.sum(shares))
         )
 
 
-def _wins(space: Space, scores: Array, members: Array, winner: int) -> Array:
+def _wins(device: Device, scores: Array, members: Array, winner: int) -> Array:
     """For each class, the weight of pairs in which a row of `winner` outscores one of it."""
-    xp, order = space.xp, space.xp.argsort(scores)
-    scores, members = space.take_rows(scores, order), xp.take(members, order, axis=1)
+    xp, order = device.xp, device.xp.argsort(scores)
+    scores, members = device.take_rows(scores, order), xp.take(members, order, axis=1)
     below = xp.cumulative_sum(members[winner, :], include_initial=True)
     edges = (xp.searchsorted(scores, scores, side=side) for side in ("left", "right"))
-    return members @ (below[-1] - sum(space.take_rows(below, edge) for edge in edges) / 2)
+    return members @ (below[-1] - sum(device.take_rows(below, edge) for edge in edges) / 2)
 
 
 class _Scored(NamedTuple):
-    space: Space
+    device: Device
     codes: Array
     scores: Array
     weight: Array
@@ -144,14 +144,14 @@ class _Scored(NamedTuple):
 
 @contextmanager
 def _scored(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> Iterator[_Scored]:
-    space, truth = home_of(y_score).worker, read_labels(y_true, "y_true")
+    device, truth = user_device_of(y_score).compute_device, read_labels(y_true, "y_true")
     given = truth if labels is None else read_labels(labels, "labels")
     classes = distinct(given)[0]
     if labels is not None and classes.tolist() != given.tolist():
         raise ValueError("labels must be sorted and distinct, as classes_ and the columns are.")
-    with space.active():
-        scores = read_targets(y_score, space, "The matrix of scores")
-        scores = space.xp.reshape(scores, (scores.shape[0], -1))
+    with device.active():
+        scores = read_targets(y_score, device, "The matrix of scores")
+        scores = device.xp.reshape(scores, (scores.shape[0], -1))
         require_rows(scores, len(truth), "The matrix of scores", "y_true")
         if len(classes) == 1:
             raise ValueError(
@@ -163,8 +163,8 @@ def _scored(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> Itera
                 f"The scores are for {max(2, scores.shape[1])} classes, and the labels have "
                 f"{len(classes)}. Pass the model's classes_ as labels."
             )
-        codes = space.put(Labels(classes).encode(truth, "The scores have no column for them."))
-        weight = read_weights(sample_weight, len(truth), space)
+        codes = device.put(Labels(classes).encode(truth, "The scores have no column for them."))
+        weight = read_weights(sample_weight, len(truth), device)
         yield _Scored(
-            space, codes, scores, space.full(len(truth), 1.0) if weight is None else weight
+            device, codes, scores, device.full(len(truth), 1.0) if weight is None else weight
         )

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from anyfit._backend import Array, Space
-from anyfit._inputs.arrays import home_of, require_in_range, require_option
+from anyfit._backend import Array, Device
+from anyfit._inputs.arrays import require_in_range, require_option, user_device_of
 from anyfit._inputs.tables import as_frame, in_fitted_order, is_series
 from anyfit._inputs.targets import read_targets, read_weights, require_rows
 
@@ -32,9 +32,9 @@ def r2_score(
     """
     with _paired(y_true, y_pred, sample_weight) as pair:
         spread = pair.mean(pair.centred(pair.truth) ** 2)
-        scores = explained_share(pair.space, pair.mean((pair.truth - pair.predicted) ** 2), spread)
+        scores = explained_share(pair.device, pair.mean((pair.truth - pair.predicted) ** 2), spread)
         if isinstance(multioutput, str) and multioutput == "variance_weighted":
-            total = float(pair.space.xp.sum(spread))
+            total = float(pair.device.xp.sum(spread))
             return (
                 float(scores @ spread) / total if total else pair.result(scores, "uniform_average")
             )
@@ -95,45 +95,45 @@ def correlation(
     """
     with _paired(y_true, y_pred, sample_weight) as pair:
         a, b = pair.centred(pair.truth), pair.centred(pair.predicted)
-        scores = correlation_of(pair.space, pair.mean(a * b), pair.mean(a * a), pair.mean(b * b))
+        scores = correlation_of(pair.device, pair.mean(a * b), pair.mean(a * a), pair.mean(b * b))
         return pair.result(scores, multioutput)
 
 
-def explained_share(space: Space, error: Array, spread: Array) -> Array:
-    return space.xp.where(spread > 0, 1 - error / spread, space.wide(error == 0))
+def explained_share(device: Device, error: Array, spread: Array) -> Array:
+    return device.xp.where(spread > 0, 1 - error / spread, device.float64(error == 0))
 
 
-def correlation_of(space: Space, product: Array, first: Array, second: Array) -> Array:
+def correlation_of(device: Device, product: Array, first: Array, second: Array) -> Array:
     """From the mean product and the two mean squares of centred values."""
-    size = space.xp.sqrt(first) * space.xp.sqrt(second)
-    return space.xp.where(size > 0, product / size, 0.0)
+    size = device.xp.sqrt(first) * device.xp.sqrt(second)
+    return device.xp.where(size > 0, product / size, 0.0)
 
 
 @dataclass(frozen=True)
 class _Pair:
     """Float64 matrices with a column for each target, and weights that sum to one."""
 
-    home: Space
+    user_device: Device
     truth: Array
     predicted: Array
     shares: Array
 
     @property
-    def space(self) -> Space:
-        return self.home.worker
+    def device(self) -> Device:
+        return self.user_device.compute_device
 
     def mean(self, values: Array) -> Array:
-        return require_in_range(self.space, self.shares @ values)
+        return require_in_range(self.device, self.shares @ values)
 
     def centred(self, values: Array) -> Array:
         # Measured from a row that counts, a constant has a spread of exactly zero.
-        deviations = values - values[int(self.space.xp.argmax(self.shares)), :]
+        deviations = values - values[int(self.device.xp.argmax(self.shares)), :]
         return deviations - self.mean(deviations)
 
     def result(self, scores: Array, multioutput: str) -> Any:
         require_option("multioutput", multioutput, ("uniform_average", "raw_values"))
         raw = multioutput == "raw_values"
-        return self.home.put(scores) if raw else float(self.space.xp.mean(scores))
+        return self.user_device.put(scores) if raw else float(self.device.xp.mean(scores))
 
 
 @contextmanager
@@ -142,15 +142,15 @@ def _paired(y_true: Any, y_pred: Any, sample_weight: Any) -> Iterator[_Pair]:
     names = [tuple(frame.columns) for frame in frames if frame is not None]
     if len(names) == 2 and set(names[0]) == set(names[1]):
         y_pred = in_fitted_order(y_pred, names[0])
-    home = home_of(y_pred)
-    space, xp = home.worker, home.worker.xp
-    with space.active():
-        both = read_targets(y_true, space, "y_true"), read_targets(y_pred, space, "y_pred")
-        truth, predicted = (space.wide(xp.reshape(part, (part.shape[0], -1))) for part in both)
+    user_device = user_device_of(y_pred)
+    device, xp = user_device.compute_device, user_device.compute_device.xp
+    with device.active():
+        both = read_targets(y_true, device, "y_true"), read_targets(y_pred, device, "y_pred")
+        truth, predicted = (device.float64(xp.reshape(part, (part.shape[0], -1))) for part in both)
         n_rows, n_targets = truth.shape
         require_rows(predicted, n_rows, "y_pred", "y_true")
         if predicted.shape[1] != n_targets:
             raise ValueError(f"y_true has {n_targets} targets and y_pred {predicted.shape[1]}.")
-        weight = read_weights(sample_weight, n_rows, space)
-        weight = space.full(n_rows, 1.0) if weight is None else weight
-        yield _Pair(home, truth, predicted, weight / xp.sum(weight))
+        weight = read_weights(sample_weight, n_rows, device)
+        weight = device.full(n_rows, 1.0) if weight is None else weight
+        yield _Pair(user_device, truth, predicted, weight / xp.sum(weight))

@@ -19,13 +19,13 @@ class NaiveBayes(ProbabilisticClassifier):
 
     def _priors(self, counts: Array, given: Any, argument: str) -> Array:
         """The user's priors, or else the classes' shares of the weight."""
-        space = self._space
+        device = self._device
         if given is None:
-            return counts / space.xp.sum(counts)
+            return counts / device.xp.sum(counts)
         priors = read_host_floats(given, argument)
         if priors.shape != (len(self._labels),) or priors.min() < 0 or abs(priors.sum() - 1) > 1e-5:
             raise ValueError(
                 f"{argument} must be {len(self._labels)} probabilities that sum to 1, one for each "
                 f"class, not {given!r:.80}."
             )
-        return space.put(priors)
+        return device.put(priors)

@@ -29,18 +29,18 @@ class _CountingNaiveBayes(NaiveBayes):
         raise NotImplementedError
 
     def _fit(self, rows: Rows) -> None:
-        space, xp, n_classes = rows.space, rows.space.xp, len(self._labels)
+        device, xp, n_classes = rows.device, rows.device.xp, len(self._labels)
 
         def sums(block: Block) -> tuple[Array, Array]:
-            members = block.weighted(space.wide(space.arange(n_classes)[:, None] == block.y))
+            members = block.weighted(device.float64(device.arange(n_classes)[:, None] == block.y))
             return self._counts(block).combine(members), xp.sum(members, axis=1)
 
         height = rows.block_height(2 * n_classes, at_least=16 * n_classes)
         counts, totals = rows.reduce(sums, add_parts, height)
         if self._fitted_names:
-            counts = counts + space.put(self.feature_count_)
-            totals = totals + space.put(self.class_count_)
-        self.feature_count_: Array = require_in_range(space, counts)
+            counts = counts + device.put(self.feature_count_)
+            totals = totals + device.put(self.class_count_)
+        self.feature_count_: Array = require_in_range(device, counts)
         self.class_count_: Array = totals
         shares = totals if self.fit_prior else xp.ones_like(totals)
         self.class_log_prior_ = xp.log(self._priors(shares, self.class_prior, "class_prior"))
@@ -50,7 +50,7 @@ class _CountingNaiveBayes(NaiveBayes):
         self._constants = (constants + self.class_log_prior_)[:, None]
 
     def _scores(self, block: Block) -> Array:
-        scores = require_in_range(block.space, self._counts(block).times(self._slopes))
+        scores = require_in_range(block.device, self._counts(block).times(self._slopes))
         scores += self._constants
         return scores
 
@@ -93,7 +93,7 @@ class MultinomialNB(_CountingNaiveBayes):
         self.class_prior = class_prior
 
     def _counts(self, block: Block) -> Block:
-        xp, X = block.space.xp, block.X
+        xp, X = block.device.xp, block.X
         values = X.values if isinstance(X, Sparse) else X
         if values.shape[0] and float(xp.min(values)) < 0:
             column = int(xp.nonzero(values < 0)[-1][0])
@@ -103,12 +103,12 @@ class MultinomialNB(_CountingNaiveBayes):
                 f"{self._columns[column] if self._columns else column!r} of X. It models counts: "
                 "use GaussianNB for measurements."
             )
-        return block if isinstance(X, Sparse) else block.with_values(block.space.wide)
+        return block if isinstance(X, Sparse) else block.with_values(block.device.float64)
 
     def _estimate(self, counts: Array, totals: Array, alpha: float) -> tuple[Array, Array, Array]:
-        xp, smoothed = self._space.xp, counts + alpha
+        xp, smoothed = self._device.xp, counts + alpha
         logs = xp.log(smoothed) - xp.log(xp.sum(smoothed, axis=1, keepdims=True))
-        return logs, self._space.copy(logs), xp.zeros_like(totals)
+        return logs, self._device.copy(logs), xp.zeros_like(totals)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -156,21 +156,21 @@ class BernoulliNB(_CountingNaiveBayes):
         self.class_prior = class_prior
 
     def _counts(self, block: Block) -> Block:
-        space, xp = block.space, block.space.xp
+        device, xp = block.device, block.device.xp
 
         def presence(values: Array) -> Array:
             if self.binarize is not None:
-                return space.wide(space.cast(values, block.dtype) > float(self.binarize))
+                return device.float64(device.cast(values, block.dtype) > float(self.binarize))
             if bool(xp.any((values < 0) | (values > 1))):
                 raise ValueError("With binarize=None, X must lie from 0 to 1. Set a threshold.")
-            return space.wide(values)
+            return device.float64(values)
 
         if isinstance(block.X, Sparse) and (self.binarize or 0) < 0:
             raise ValueError("A negative binarize would fill a sparse X. Make X dense first.")
         return block.with_values(presence)
 
     def _estimate(self, counts: Array, totals: Array, alpha: float) -> tuple[Array, Array, Array]:
-        xp, totals = self._space.xp, totals[:, None]
+        xp, totals = self._device.xp, totals[:, None]
         whole = xp.log(totals + 2 * alpha)
         present = xp.log(counts + alpha) - whole
         absent = xp.log(xp.maximum(totals - counts, 0.0) + alpha) - whole

@@ -3,7 +3,7 @@
 import math
 from typing import Any, ClassVar
 
-from anyfit._backend import Array
+from anyfit._backend import Array, centre_columns, times_rows
 from anyfit._base import rules
 from anyfit._inputs.arrays import require_in_range
 from anyfit._inputs.blocks import Block
@@ -66,11 +66,11 @@ class GaussianNaiveBayes(NaiveBayes):
         return self.var_
 
     def _fit(self, rows: Rows) -> None:
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
         moments = column_moments(rows, len(self._labels))
         self._moments: Moments = self._moments + moments if self._fitted_names else moments
         moments, overall = self._moments, self._moments.pooled()
-        self.class_count_, self.theta_ = space.copy(moments.weight), space.copy(moments.mean)
+        self.class_count_, self.theta_ = device.copy(moments.weight), device.copy(moments.mean)
         self.class_prior_ = self._priors(moments.weight, self.priors, "priors")
         self.var_ = moments.variance + float(self.var_smoothing) * overall.variance
 
@@ -93,15 +93,15 @@ class GaussianNaiveBayes(NaiveBayes):
         self._constants = xp.sum(self._pulls * self._offsets, axis=1, keepdims=True)
 
     def _scores(self, block: Block) -> Array:
-        space, xp = block.space, block.space.xp
-        X = space.centred(block.X, self._centre)
+        device, xp = block.device, block.device.xp
+        X = centre_columns(device, block.X, self._centre)
         if self._expandable:
-            distances = self._constants - 2 * space.times_rows(self._pulls, X)
+            distances = self._constants - 2 * times_rows(device, self._pulls, X)
             X *= X
-            distances += space.times_rows(self._precisions, X)
+            distances += times_rows(device, self._precisions, X)
         else:
             classes = range(len(self._labels))
             distances = xp.stack(
                 [(X - self._offsets[k, :]) ** 2 @ self._precisions[k, :] for k in classes]
             )
-        return self._log_scales - require_in_range(space, distances) / 2
+        return self._log_scales - require_in_range(device, distances) / 2

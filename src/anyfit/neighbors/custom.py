@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.index import search_blocks
 from anyfit.neighbors.ranking import Pairs
@@ -15,9 +15,9 @@ class _FunctionProbe:
     rough = False
 
     def __init__(
-        self, space: Space, function: Callable[[Array, Array], Array], queries: Array, X: Array
+        self, device: Device, function: Callable[[Array, Array], Array], queries: Array, X: Array
     ) -> None:
-        self.space, self.function, self.queries, self.X = space, function, queries, X
+        self.device, self.function, self.queries, self.X = device, function, queries, X
 
     def scores(self, span: slice) -> Array:
         self.start, self.tile = span.start, self.function(self.queries, self.X[span, :])
@@ -27,22 +27,22 @@ class _FunctionProbe:
         return reach
 
     def measure(self, queries: Array, rows: Array) -> Array:
-        flat = self.space.xp.reshape(self.tile, (-1,))
-        return self.space.take_rows(flat, queries * self.tile.shape[1] + rows - self.start)
+        flat = self.device.xp.reshape(self.tile, (-1,))
+        return self.device.take_rows(flat, queries * self.tile.shape[1] + rows - self.start)
 
 
 def search_by_function(
     function: Callable[[Array, Array], Array], X: Array, queries: Rows, k: int
 ) -> tuple[Array, Array]:
     """`function(A, B)` gives the float64 distance from every row of A to every row of B."""
-    space = queries.space
+    device = queries.device
     # Leave room for a function that broadcasts all differences, and is not safe in threads.
-    n_scores = space.tile_bytes() // (32 * (X.shape[1] + 4))
+    n_scores = device.tile_bytes() // (32 * (X.shape[1] + 4))
     height = max(1, min(128, n_scores // (16 * k)))
 
     def of_block(Q: Array) -> Pairs:
-        probe = _FunctionProbe(space, function, Q, X)
+        probe = _FunctionProbe(device, function, Q, X)
         width = n_scores // Q.shape[0]
-        return scan(space, Q, X.shape[0], k, width, [lambda _: probe], probe.measure, lambda r: r)
+        return scan(device, Q, X.shape[0], k, width, [lambda _: probe], probe.measure, lambda r: r)
 
     return search_blocks(queries, height, k, of_block, parallel=False)

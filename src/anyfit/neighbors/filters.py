@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from anyfit._backend import Array, DType, Space
+from anyfit._backend import Array, Device, DType, all_distances, row_squares
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.metric import Minkowski
 
@@ -38,15 +38,15 @@ class DirectProbe:
 
     def __init__(self, rows: Rows, p: float, queries: Array) -> None:
         self.rows, self.p = rows, p
-        self.queries = queries if queries.dtype == rows.dtype else rows.space.wide(queries)
+        self.queries = queries if queries.dtype == rows.dtype else rows.device.float64(queries)
 
     def scores(self, span: slice) -> Array:
-        space = self.rows.space
-        X = space.cast(self.rows.X[span, :], self.queries.dtype)
-        return space.all_distances(self.queries, X, self.p)
+        device = self.rows.device
+        X = device.cast(self.rows.X[span, :], self.queries.dtype)
+        return all_distances(device, self.queries, X, self.p)
 
     def limits(self, reach: Array) -> Array:
-        floats = self.rows.space.xp.finfo(self.queries.dtype)
+        floats = self.rows.device.xp.finfo(self.queries.dtype)
         error = (self.rows.n_columns + 8) * float(floats.eps)
         return reach * (1 + error) + float(floats.smallest_normal)
 
@@ -64,14 +64,14 @@ class ProductFilter:
     ) -> None:
         self.rows, self.metric, self.frame, self.dtype = rows, metric, frame, dtype
         self.basis = basis
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
         self.exact_dtype = xp.float64 if dtype == xp.float64 else xp.float32
         floats = xp.finfo(dtype)
         self.ball = 100.0 if floats.bits == 16 else float(floats.max) ** 0.4
         # Sums lose up to an epsilon a term. Narrowing the operands and the result loses a few.
         self.error = (rows.n_columns + 8) * float(xp.finfo(self.exact_dtype).eps)
         if basis is not None:
-            self.error = 2 * self.error + 4 * space.float32_operand_error
+            self.error = 2 * self.error + 4 * device.profile.float32_operand_error
         self.error += 4 * float(floats.eps)
         underflow = float(floats.smallest_normal) * (float(floats.eps) if floats.bits == 16 else 1)
         self.slack = 8 * self.ball * rows.n_columns**0.5 * underflow
@@ -83,24 +83,24 @@ class ProductFilter:
 
     def coordinates(self, X: Array) -> tuple[Array, Array]:
         """The points that enter the product, and their squared lengths."""
-        space, xp = self.rows.space, self.rows.space.xp
-        Z = self.frame.place(self.metric.embedded(space, X), self.exact_dtype)
-        squares = space.row_squares(Z)
+        device, xp = self.rows.device, self.rows.device.xp
+        Z = self.frame.place(self.metric.embedded(device, X), self.exact_dtype)
+        squares = row_squares(device, Z)
         if not float(xp.max(squares)) <= self.ball**2:
             Z = xp.minimum(xp.maximum(Z, -self.ball), self.ball)
-            Z *= xp.minimum(self.ball / xp.sqrt(space.row_squares(Z)), 1.0)[:, None]
-            squares = space.row_squares(Z)
+            Z *= xp.minimum(self.ball / xp.sqrt(row_squares(device, Z)), 1.0)[:, None]
+            squares = row_squares(device, Z)
         if self.basis is not None:
             Z = Z @ self.basis
-            rest = xp.maximum(squares - space.row_squares(Z), 0.0) + self.error * squares
+            rest = xp.maximum(squares - row_squares(device, Z), 0.0) + self.error * squares
             Z = xp.concat([Z, xp.sqrt(rest)[:, None]], axis=1)
         return Z, squares
 
     def with_column(self, Z: Array, column: Array | float) -> Array:
         """Z and one more column, padded with zeros to the width that tensor cores want."""
-        space, (height, width) = self.rows.space, Z.shape
-        padding = -(width + 1) % 8 if space.xp.finfo(self.dtype).bits == 16 else 0
-        out = space.empty((height, width + 1 + padding), self.dtype)
+        device, (height, width) = self.rows.device, Z.shape
+        padding = -(width + 1) % 8 if device.xp.finfo(self.dtype).bits == 16 else 0
+        out = device.empty((height, width + 1 + padding), self.dtype)
         out[:, :width] = Z
         out[:, width] = column
         if padding:
@@ -114,7 +114,7 @@ class ProductFilter:
     def prepare(self) -> None:
         """Lift all rows once, unless that takes more than one more copy of them."""
         with self._lock:
-            if self._lifted is None and self.dtype != self.rows.space.xp.float64:
+            if self._lifted is None and self.dtype != self.rows.device.xp.float64:
                 self._lifted = self.rows.map(lambda block: self._lift(block.X))
 
     def lifted(self, span: slice) -> Array:
@@ -127,7 +127,7 @@ class _ProductProbe:
         self.source, self.rough = source, source.basis is not None
         Z, squares = source.coordinates(queries)
         self.factors = source.with_column(-2 * Z, 1.0)
-        self.offsets = source.slack - (1 - source.error) * source.rows.space.wide(squares)
+        self.offsets = source.slack - (1 - source.error) * source.rows.device.float64(squares)
 
     def scores(self, span: slice) -> Array:
         return self.factors @ self.source.lifted(span).T
@@ -139,40 +139,41 @@ class _ProductProbe:
 class Frame:
     """A centre and a scale, from a sample, that put nearly all rows within a length of 16."""
 
-    def __init__(self, space: Space, sample: Array) -> None:
-        self.space, xp = space, space.xp
-        wide = space.wide(sample[:: max(1, sample.shape[0] // 128), :])
+    def __init__(self, device: Device, sample: Array) -> None:
+        self.device, xp = device, device.xp
+        wide = device.float64(sample[:: max(1, sample.shape[0] // 128), :])
         # The median is not dragged away by a stray value, which would cost every row its digits.
-        self.centre = space.cast(
+        self.centre = device.cast(
             xp.sort(wide, axis=0, stable=False)[wide.shape[0] // 2, :], sample.dtype
         )
-        lengths = xp.sort(space.row_squares(wide - self.centre))
+        lengths = xp.sort(row_squares(device, wide - self.centre))
         typical = float(lengths[lengths.shape[0] * 49 // 50]) or float(lengths[-1]) or 1.0
         self.scale = 16 / typical**0.5
 
     def place(self, X: Array, dtype: DType) -> Array:
         """Centre before narrowing, so that an offset costs no digits."""
-        space = self.space
-        narrow = dtype == space.xp.float32 and 1e-25 < self.scale < 1e25
-        Z = (X if narrow else space.wide(X)) - self.centre
+        device = self.device
+        narrow = dtype == device.xp.float32 and 1e-25 < self.scale < 1e25
+        Z = (X if narrow else device.float64(X)) - self.centre
         Z *= self.scale
-        return space.cast(Z, dtype)
+        return device.cast(Z, dtype)
 
 
 def product_filters(rows: Rows, metric: Minkowski) -> list[Any]:
     """Filters for the Euclidean distance, from the quickest to the sharpest."""
-    space, xp = rows.space, rows.space.xp
+    device, xp = rows.device, rows.device.xp
+    half = device.profile.fast_float16
     # Half-precision products are bound by their output, and gain nothing from fewer columns.
-    projectable = "float32" in space.product_dtypes and rows.n_columns >= 96 and rows.n_rows >= 4096
+    projectable = not half and rows.n_columns >= 96 and rows.n_rows >= 4096
     sample = metric.embedded(
-        space, rows.sample(2048 if projectable else rows.sample_size).block().X
+        device, rows.sample(2048 if projectable else rows.sample_size).block().X
     )
-    frame = Frame(space, sample)
-    dtypes = [getattr(xp, name) for name in space.product_dtypes]
+    frame = Frame(device, sample)
+    dtypes = [xp.float16 if half else xp.float32, xp.float64]
     filters = [ProductFilter(rows, metric, frame, dtype) for dtype in dtypes]
     if projectable:
         basis = _principal_directions(
-            space,
+            device,
             frame.place(sample, xp.float32),
             max(rows.n_columns // 8, min(64, rows.n_columns // 3)),
         )
@@ -182,13 +183,13 @@ def product_filters(rows: Rows, metric: Minkowski) -> list[Any]:
     return filters
 
 
-def _principal_directions(space: Space, Z: Array, count: int) -> Array | None:
+def _principal_directions(device: Device, Z: Array, count: int) -> Array | None:
     """Orthonormal directions that hold most of the sample's spread; None if no few do."""
-    xp = space.xp
+    xp = device.xp
     Z = xp.minimum(xp.maximum(Z, -100.0), 100.0)
     draws = np.random.default_rng(0).standard_normal((Z.shape[1], min(count, 256)))
-    basis = space.put(draws, Z.dtype)
+    basis = device.put(draws, Z.dtype)
     for _ in range(3):
-        basis = space.cast(xp.linalg.qr(space.wide(Z.T @ (Z @ basis)))[0], Z.dtype)
-    kept = xp.sum(space.row_squares(Z @ basis)) / xp.sum(space.row_squares(Z))
+        basis = device.cast(xp.linalg.qr(device.float64(Z.T @ (Z @ basis)))[0], Z.dtype)
+    kept = xp.sum(row_squares(device, Z @ basis)) / xp.sum(row_squares(device, Z))
     return basis if float(kept) > 0.75 else None

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from anyfit._backend import Array
-from anyfit._backend.compiling import kernel
+from anyfit._backend.jit import jit
 
 # The fields of a node. Its second child follows the first, and a leaf's CHILD is zero.
 START, STOP, CHILD, DEPTH = range(4)
@@ -44,7 +44,7 @@ def _arranged(points: Array) -> tuple[Array, Array]:
     return rows, nodes[: _split(points, rows, nodes)].copy()
 
 
-@kernel()
+@jit()
 def _split(points: Array, rows: Array, nodes: Array) -> int:
     """Returns the number of nodes."""
     nodes[0, START], nodes[0, STOP], nodes[0, DEPTH] = 0, len(points), 0
@@ -88,7 +88,7 @@ def _split(points: Array, rows: Array, nodes: Array) -> int:
     return count
 
 
-@kernel()
+@jit()
 def _finish(points: Array, nodes: Array) -> Array:
     """Transpose each leaf in place, and return each node's lowest and highest corner."""
     width, flat = points.shape[1], points.reshape(-1)
@@ -106,7 +106,7 @@ def _finish(points: Array, nodes: Array) -> Array:
     return boxes
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _grown(total: float, gap: float, p: float) -> float:
     """A sum of gaps to the power p, or their largest, after one more."""
     if p == 2:
@@ -116,7 +116,7 @@ def _grown(total: float, gap: float, p: float) -> float:
     return total + (abs(gap) if p == 1 else abs(gap) ** p)
 
 
-@kernel(inner=True)
+@jit(inner=True)
 def _sink(sums: Array, found: Array, size: int, value: float, row: int) -> None:
     """Put an entry in place of the largest, in a heap of `size` entries."""
     at = 0
@@ -129,7 +129,7 @@ def _sink(sums: Array, found: Array, size: int, value: float, row: int) -> None:
     sums[at], found[at] = value, row
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _scan(points: Array, start: int, size: int, query: Array, p: float, totals: Array) -> None:
     for i in range(_LEAF):
         totals[i] = 0.0
@@ -139,7 +139,7 @@ def _scan(points: Array, start: int, size: int, query: Array, p: float, totals: 
             totals[i] = _grown(totals[i], x - points[at + np.uint64(i)], p)
 
 
-@kernel(inner=False, fastmath={"nnan", "nsz", "contract"})
+@jit(inner=False, fastmath={"nnan", "nsz", "contract"})
 def _query(
     tree: tuple[Array, ...],
     scratch: tuple[Array, ...],

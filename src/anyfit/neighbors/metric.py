@@ -6,7 +6,7 @@ Neighbours are ranked by a key that rises with the distance and needs no root.
 import math
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, map_reduce, pair_sums, row_squares
 from anyfit._backend.distances import minkowski, ordered_sum, over_pairs
 
 _TERMS = {1.0: "absolute", 2.0: "square", math.inf: "largest"}
@@ -26,29 +26,29 @@ class Minkowski:
     def __init__(self, p: float) -> None:
         self.p = p
 
-    def points(self, space: Space, X: Array) -> Points:
+    def points(self, device: Device, X: Array) -> Points:
         return Points(X)
 
-    def keys(self, space: Space, A: Points, B: Points, a: Array, b: Array) -> Array:
+    def keys(self, device: Device, A: Points, B: Points, a: Array, b: Array) -> Array:
         """The key of each pair of rows `A[a]` and `B[b]`."""
         if self.p in _TERMS:
-            return space.pair_sums(A.X, B.X, a, b, _TERMS[self.p])
+            return pair_sums(device, A.X, B.X, a, b, _TERMS[self.p])
 
         def norm(left: Array, right: Array) -> Array:
-            return minkowski(space, space.xp.abs(left - right), self.p, ordered_sum)
+            return minkowski(device, device.xp.abs(left - right), self.p, ordered_sum)
 
-        return over_pairs(space, A.X, B.X, a, b, norm)
+        return over_pairs(device, A.X, B.X, a, b, norm)
 
-    def distances(self, space: Space, keys: Array) -> Array:
-        return space.xp.sqrt(keys) if self.p == 2 else keys
+    def distances(self, device: Device, keys: Array) -> Array:
+        return device.xp.sqrt(keys) if self.p == 2 else keys
 
-    def embedded(self, space: Space, X: Array) -> Array:
+    def embedded(self, device: Device, X: Array) -> Array:
         """The rows as the points between which a filter measures the p-norm."""
         return X
 
-    def reach(self, space: Space, keys: Array) -> Array:
+    def reach(self, device: Device, keys: Array) -> Array:
         """A p-norm that embedded points cannot exceed if their key is within `keys`."""
-        return self.distances(space, keys) * (1 + 1e-12)
+        return self.distances(device, keys) * (1 + 1e-12)
 
 
 class Cosine(Minkowski):
@@ -60,30 +60,30 @@ class Cosine(Minkowski):
     def __init__(self) -> None:
         super().__init__(2.0)
 
-    def points(self, space: Space, X: Array) -> Points:
-        every = space.arange(X.shape[0])
-        step = max(1, space.block_bytes() // (8 * X.shape[1]))
+    def points(self, device: Device, X: Array) -> Points:
+        every = device.arange(X.shape[0])
+        step = max(1, device.block_bytes() // (8 * X.shape[1]))
 
         def squares(start: int) -> list[Array]:
             block = X[start : min(start + step, X.shape[0]), :]
             own = every[: block.shape[0]]
-            return [space.pair_sums(block, block, own, own, "product")]
+            return [pair_sums(device, block, block, own, own, "product")]
 
-        return Points(X, space.xp.concat(space.fold(squares, range(0, X.shape[0], step))))
+        return Points(X, device.xp.concat(map_reduce(device, squares, range(0, X.shape[0], step))))
 
-    def keys(self, space: Space, A: Points, B: Points, a: Array, b: Array) -> Array:
-        xp, dots = space.xp, space.pair_sums(A.X, B.X, a, b, "product")
+    def keys(self, device: Device, A: Points, B: Points, a: Array, b: Array) -> Array:
+        xp, dots = device.xp, pair_sums(device, A.X, B.X, a, b, "product")
         # One rounding of an exact ratio, so that counts at equal angles tie exactly.
-        ratio = dots * dots / space.take_rows(B.squares, b) / space.take_rows(A.squares, a)
+        ratio = dots * dots / device.take_rows(B.squares, b) / device.take_rows(A.squares, a)
         return xp.where(dots == 0, 0.0, -xp.sign(dots) * xp.minimum(ratio, 1.0))
 
-    def distances(self, space: Space, keys: Array) -> Array:
-        return 1 + space.xp.sign(keys) * space.xp.sqrt(space.xp.abs(keys))
+    def distances(self, device: Device, keys: Array) -> Array:
+        return 1 + device.xp.sign(keys) * device.xp.sqrt(device.xp.abs(keys))
 
-    def embedded(self, space: Space, X: Array) -> Array:
-        X = space.wide(X)
-        lengths = space.xp.sqrt(space.row_squares(X))
-        return X / space.xp.where(lengths > 0, lengths, 1.0)[:, None]
+    def embedded(self, device: Device, X: Array) -> Array:
+        X = device.float64(X)
+        lengths = device.xp.sqrt(row_squares(device, X))
+        return X / device.xp.where(lengths > 0, lengths, 1.0)[:, None]
 
-    def reach(self, space: Space, keys: Array) -> Array:
-        return space.xp.sqrt(2 * self.distances(space, keys) + 1e-13)
+    def reach(self, device: Device, keys: Array) -> Array:
+        return device.xp.sqrt(2 * self.distances(device, keys) + 1e-13)

@@ -91,16 +91,20 @@ class NeighborsModel(Model):
         """
         self._require_fitted()
         k = self.n_neighbors if n_neighbors is None else n_neighbors
-        space, stored = self._space, self._index.X
-        with space.active(), nullcontext() if X is None else self._query(X) as query:
+        device, stored = self._device, self._index.X
+        with device.active(), nullcontext() if X is None else self._query(X) as query:
             if query is None:
-                home, dtype, (distances, rows) = self._home, stored.dtype, self._search_own(k)
+                user_device, dtype, (distances, rows) = (
+                    self._user_device,
+                    stored.dtype,
+                    self._search_own(k),
+                )
             else:
-                home, dtype = query[1], self._promoted(query[0].dtype, stored)
+                user_device, dtype = query[1], self._promoted(query[0].dtype, stored)
                 distances, rows, _ = self._search(query[0], k)
             if return_distance:
-                return home.put(space.cast(distances, dtype)), home.put(rows)
-            return home.put(rows)
+                return user_device.put(device.cast(distances, dtype)), user_device.put(rows)
+            return user_device.put(rows)
 
     def _search(self, queries: Rows, k: int, spare: int = 0) -> Found:
         _COUNT.check("n_neighbors", k)
@@ -125,20 +129,20 @@ class NeighborsModel(Model):
         return Found(*search_by_function(self._measured, self._index.X, queries, k), None)
 
     def _search_own(self, k: int) -> tuple[Array, Array]:
-        space, xp, index = self._space, self._space.xp, self._index
+        device, xp, index = self._device, self._device.xp, self._index
         if isinstance(index, SpreadIndex):
             raise ValueError("The fitted rows are a Dask array. Pass them as X.")
         X = index.X if index.unit == 1 else index.X / index.unit
-        distances, rows, _ = self._search(Rows(space, X, X.dtype, X.shape[1]), k, spare=1)
+        distances, rows, _ = self._search(Rows(device, X, X.dtype, X.shape[1]), k, spare=1)
         # Skip the row itself, or the last if its copies have crowded it out.
-        own = space.cast(rows == space.arange(X.shape[0])[:, None], xp.int64)
+        own = device.cast(rows == device.arange(X.shape[0])[:, None], xp.int64)
         skipped = xp.cumulative_sum(own, axis=1)[:, :k] > 0
         distances, rows = (xp.where(skipped, a[:, 1:], a[:, :k]) for a in (distances, rows))
         return distances, rows
 
     def _measured(self, A: Array, B: Array) -> Array:
-        space, dtype = self._space, self._promoted(A.dtype, B)
-        blocks = (space.copy(space.cast(block, dtype)) for block in (A, B))
+        device, dtype = self._device, self._promoted(A.dtype, B)
+        blocks = (device.copy(device.cast(block, dtype)) for block in (A, B))
         return self._call("metric", self._function, (A.shape[0], B.shape[0]), *blocks)
 
 

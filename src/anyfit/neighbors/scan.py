@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, k_smallest
 from anyfit.neighbors.filters import Filter, Probe
 from anyfit.neighbors.ranking import Pairs, nearest, repeated
 
@@ -14,52 +14,52 @@ _MOST_PASSED = 1 / 128
 class Tile:
     """Scores in groups of columns. A group whose minimum is too high is never looked into."""
 
-    def __init__(self, space: Space, probe: Probe, span: slice, group_size: int) -> None:
-        self.space, self.probe, self.span = space, probe, span
+    def __init__(self, device: Device, probe: Probe, span: slice, group_size: int) -> None:
+        self.device, self.probe, self.span = device, probe, span
         scores = probe.scores(span)
         self.n_queries, self.width = scores.shape
         self.n_groups = self.width // group_size
         # A group's members lie n_groups apart, so that its minimum is taken across whole rows.
-        grouped = space.xp.reshape(scores, (self.n_queries, group_size, self.n_groups))
-        self.minima = space.xp.min(grouped, axis=1)
-        self.flat = space.xp.reshape(scores, (-1,))
-        self.strides = space.arange(group_size) * self.n_groups
+        grouped = device.xp.reshape(scores, (self.n_queries, group_size, self.n_groups))
+        self.minima = device.xp.min(grouped, axis=1)
+        self.flat = device.xp.reshape(scores, (-1,))
+        self.strides = device.arange(group_size) * self.n_groups
 
     def _members(self, queries: Array, groups: Array) -> Array:
-        xp = self.space.xp
+        xp = self.device.xp
         positions = (queries * self.width + groups)[:, None] + self.strides
-        scores = self.space.take_rows(self.flat, xp.reshape(positions, (-1,)))
+        scores = self.device.take_rows(self.flat, xp.reshape(positions, (-1,)))
         return xp.reshape(scores, positions.shape)
 
     def promising(self, count: int) -> tuple[Array, Array]:
         """For each query, the best row of each of its `count` best groups."""
-        xp = self.space.xp
-        groups = xp.reshape(self.space.smallest(self.minima, count), (-1,))
-        queries = repeated(self.space, self.n_queries, count)
+        xp = self.device.xp
+        groups = xp.reshape(k_smallest(self.device, self.minima, count), (-1,))
+        queries = repeated(self.device, self.n_queries, count)
         members = xp.argmin(self._members(queries, groups), axis=1)
         return queries, self.span.start + groups + members * self.n_groups
 
     def open_groups(self, reach: Array) -> tuple[Array, Array]:
         """The queries and groups that may hold a row within reach."""
-        self.limits = self.space.cast(self.probe.limits(reach), self.minima.dtype)
-        return _true_places(self.space, self.minima <= self.limits[:, None])
+        self.limits = self.device.cast(self.probe.limits(reach), self.minima.dtype)
+        return _true_places(self.device, self.minima <= self.limits[:, None])
 
     def passed(self, queries: Array, groups: Array) -> tuple[Array, Array]:
         """The queries and rows, in some open groups, that may be within reach."""
-        take = self.space.take_rows
+        take = self.device.take_rows
         inside = self._members(queries, groups) <= take(self.limits, queries)[:, None]
-        which, members = _true_places(self.space, inside)
+        which, members = _true_places(self.device, inside)
         return take(queries, which), self.span.start + take(groups, which) + members * self.n_groups
 
 
-def _true_places(space: Space, flags: Array) -> tuple[Array, Array]:
+def _true_places(device: Device, flags: Array) -> tuple[Array, Array]:
     """`nonzero` of a matrix, through that of a vector, which NumPy finds ten times faster."""
-    (places,) = space.xp.nonzero(space.xp.reshape(flags, (-1,)))
+    (places,) = device.xp.nonzero(device.xp.reshape(flags, (-1,)))
     return places // flags.shape[1], places % flags.shape[1]
 
 
 def scan(
-    space: Space,
+    device: Device,
     queries: Array,
     n_rows: int,
     k: int,
@@ -73,13 +73,13 @@ def scan(
     Any k rows bound the kth distance from above, so a row that a filter puts beyond that bound is
     no neighbour. `measure(queries, rows)` gives exact keys for the others.
     """
-    xp, n_queries = space.xp, queries.shape[0]
+    xp, n_queries = device.xp, queries.shape[0]
     probes = (make(queries) for make in filters)
     probe, spare = next(probes), len(filters) - 1
     best: Pairs | None = None
     for span, group_size in _tiling(n_rows, width, k):
         while True:
-            tile = Tile(space, probe, span, group_size)
+            tile = Tile(device, probe, span, group_size)
             if best is None:
                 count = min(tile.n_groups, 2 * k + 2 if probe.rough else k)
                 seeds = xp.reshape(measure(*tile.promising(count)), (n_queries, count))
@@ -92,16 +92,16 @@ def scan(
                 break
             probe, spare = next(probes), spare - 1
         # Ties can pass any filter, so the groups are opened a bounded number at a time.
-        step = max(n_queries * 8 * k, space.block_bytes() // (4 * group_size))
+        step = max(n_queries * 8 * k, device.block_bytes() // (4 * group_size))
         found = best
         for start in range(0, n_open, step):
             some = slice(start, min(start + step, n_open))
             pairs = tile.passed(opened[0][some], opened[1][some])
             new = Pairs(*pairs, measure(*pairs))
-            new = new.take(space, xp.nonzero(new.keys <= space.take_rows(bound, new.queries))[0])
-            found = new if found is None else found.joined(space, new)
+            new = new.take(device, xp.nonzero(new.keys <= device.take_rows(bound, new.queries))[0])
+            found = new if found is None else found.joined(device, new)
             if best is not None or some.stop == n_open:
-                found = nearest(space, found, n_queries, k)
+                found = nearest(device, found, n_queries, k)
         best = found
     assert best is not None
     return best

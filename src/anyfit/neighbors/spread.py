@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from anyfit._backend import Array, chunks, space_of
+from anyfit._backend import Array, chunks, device_of
 from anyfit._inputs.chunked import ChunkedRows
 from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.rows import Rows
@@ -21,31 +21,31 @@ class Found(NamedTuple):
 class SpreadIndex:
     def __init__(self, rows: ChunkedRows, power: float | None) -> None:
         def shelve(part: Rows) -> tuple[Index, Array, int]:
-            y = None if part.y is None else part.space.copy(part.y)
+            y = None if part.y is None else part.device.copy(part.y)
             return Index.of(part, power), y, part.first_row
 
         self.shelves = chunks().persisted(rows.delayed_parts(shelve))
         #: No rows, but their dtype.
-        self.X = rows.space.cast(rows.X[:0, :], rows.dtype)
+        self.X = rows.device.cast(rows.X[:0, :], rows.dtype)
 
-    def _moved_to(self, home: Any) -> None:
+    def _moved_to(self, user_device: Any) -> None:
         raise TypeError("This model's rows are on Dask's workers, and cannot be moved. Refit it.")
 
     def delayed(self, queries: Any, k: int) -> Any:
         """`Found` for some queries, which may be delayed themselves; None if there are none."""
 
         def search(shelf: tuple[Index, Array, int], queries: Array) -> Found | None:
-            (index, y, first_row), space = shelf, space_of(shelf[0].X)
+            (index, y, first_row), device = shelf, device_of(shelf[0].X)
             if queries.shape[0] == 0:
                 return None
-            with space.active():
-                asked = as_rows(read_features(queries), space)
+            with device.active():
+                asked = as_rows(read_features(queries), device)
                 distances, rows = index.search(asked, min(k, index.X.shape[0]))
                 return Found(distances, rows + first_row, None if y is None else y[rows])
 
         def merge(earlier: Found, later: Found) -> Found:
-            space = space_of(earlier.rows)
-            xp = space.xp
+            device = device_of(earlier.rows)
+            xp = device.xp
             both = [
                 None if a is None else xp.concat([a, b], axis=1)
                 for a, b in zip(earlier, later, strict=True)
@@ -53,7 +53,7 @@ class SpreadIndex:
             # A stable sort leaves a tie to the earlier chunk, which has the lower rows.
             order = xp.argsort(both[0], axis=1, stable=True)[:, :k]
             return Found(
-                *(None if a is None else a[space.arange(a.shape[0])[:, None], order] for a in both)
+                *(None if a is None else a[device.arange(a.shape[0])[:, None], order] for a in both)
             )
 
         return chunks().merged(

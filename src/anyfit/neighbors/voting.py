@@ -39,30 +39,30 @@ class _VotingModel(NeighborsModel):
 
     def _fit(self, rows: Rows) -> None:
         super()._fit(rows)
-        self._y: Array = None if rows.y is None else rows.space.copy(rows.y)
+        self._y: Array = None if rows.y is None else rows.device.copy(rows.y)
 
     def _poll(self, queries: Rows, width: int, tally: Callable[[Array, Array], Array]) -> Array:
         """`tally(weights, neighbours' y)`, with `width` values a query, a block at a time."""
         self._check_parameters()
-        space = queries.space
+        device = queries.device
         distances, neighbours, y = self._search(queries, self.n_neighbors)
-        weights, xp = self._weigh(distances), space.xp
+        weights, xp = self._weigh(distances), device.xp
 
         def of_block(block: Block) -> Array:
             if y is not None:
                 return tally(block.X, block.y)
-            targets = space.take_rows(self._y, xp.reshape(block.y, (-1,)))
+            targets = device.take_rows(self._y, xp.reshape(block.y, (-1,)))
             return tally(block.X, xp.reshape(targets, (*block.y.shape, *targets.shape[1:])))
 
         # Rows that were searched on Dask's workers have brought their targets along.
         polls = Rows(
-            space, weights, weights.dtype, weights.shape[1], neighbours if y is None else y
+            device, weights, weights.dtype, weights.shape[1], neighbours if y is None else y
         )
         return polls.map(of_block, polls.block_height(4 * width))
 
     def _weigh(self, distances: Array) -> Array:
         """A weight for each neighbour, the largest of a query being 1, so that none overflows."""
-        xp, nearest = self._space.xp, distances[:, :1]
+        xp, nearest = self._device.xp, distances[:, :1]
         if self.weights == "uniform":
             return xp.ones_like(distances)
         if self.weights == "softmax":
@@ -104,14 +104,14 @@ class KNeighborsClassifier(_VotingModel, Classifier):  # type: ignore[misc]
     """
 
     def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
-        space = rows.space
-        classes = space.arange(len(self._labels))[:, None]
+        device = rows.device
+        classes = device.arange(len(self._labels))[:, None]
 
         def tally(weights: Array, codes: Array) -> Array:
             # Nearest first, so that every backend adds in the same order.
-            votes = space.full((classes.shape[0], weights.shape[0]), 0.0)
+            votes = device.full((classes.shape[0], weights.shape[0]), 0.0)
             for rank in range(weights.shape[1]):
-                votes += space.wide(classes == codes[:, rank]) * weights[:, rank]
+                votes += device.float64(classes == codes[:, rank]) * weights[:, rank]
             return finish(votes)
 
         return self._poll(rows, len(self._labels), tally)
@@ -119,7 +119,7 @@ class KNeighborsClassifier(_VotingModel, Classifier):  # type: ignore[misc]
     @by_chunk
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the neighbours' weight, with shape (n_samples, n_classes)."""
-        return self._by_class(X, lambda votes: votes / self._space.xp.sum(votes, axis=0))
+        return self._by_class(X, lambda votes: votes / self._device.xp.sum(votes, axis=0))
 
 
 class KNeighborsRegressor(_VotingModel, Regressor):  # type: ignore[misc]
@@ -134,15 +134,15 @@ class KNeighborsRegressor(_VotingModel, Regressor):  # type: ignore[misc]
     """
 
     def _predict(self, rows: Rows) -> Array:
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
 
         def mean(weights: Array, y: Array) -> Array:
-            targets = space.wide(y)
+            targets = device.float64(y)
             # About the nearest target, equal targets average to exactly themselves.
             nearest = targets[:, 0, :]
             shift = xp.sum((targets - nearest[:, None, :]) * weights[:, :, None], axis=1)
             means = nearest + shift / xp.sum(weights, axis=1, keepdims=True)
-            return space.cast(means, self._promoted(rows.dtype, self._y))
+            return device.cast(means, self._promoted(rows.dtype, self._y))
 
         self._check_parameters()
         return self._poll(rows, self._y.shape[1] * self.n_neighbors, mean)

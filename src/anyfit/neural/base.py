@@ -132,7 +132,7 @@ class MultiLayerPerceptron(IterativeModel):
         return min(200 if self.batch_size == "auto" else int(self.batch_size), rows.n_rows)
 
     def _prepare(self, rows: Rows) -> tuple[Trainer, Task, np.random.Generator]:
-        space, resumed = rows.space, bool(self._fitted_names)
+        device, resumed = rows.device, bool(self._fitted_names)
         rng = generator(self.random_state, stream=getattr(self, "n_iter_", 0))
         rows = replace(rows, dtype=self._progress.params.dtype) if resumed else rows
         # The weights are learned for one scaling, which may move only while they know nothing.
@@ -150,8 +150,10 @@ class MultiLayerPerceptron(IterativeModel):
             )
             self._network = Network(tuple(map(int, sizes)), self.activation)
             count = sum(float(m + 1) * n for m, n in itertools.pairwise(sizes))
-            space.require_bytes(80 * count, f"A network of {count:.3g} weights", "Use fewer units.")
-            params = space.put(self._network.initial(rng), rows.dtype)
+            device.require_bytes(
+                80 * count, f"A network of {count:.3g} weights", "Use fewer units."
+            )
+            params = device.put(self._network.initial(rng), rows.dtype)
             self._progress = Progress(params, 0 * params, 0 * params)
         adam = self.solver == "adam"
         optimiser = Optimiser(
@@ -162,8 +164,8 @@ class MultiLayerPerceptron(IterativeModel):
             bool(self.nesterovs_momentum),
             float(self.alpha) / self._batch_size(rows) * (rows.n_rows / rows.total_weight),
         )
-        scaled = task.rows.converted(lambda X: scaling.apply(space, X, rows.dtype))
-        trainer = Trainer(space, self._network, task.loss, optimiser, self._progress)
+        scaled = task.rows.converted(lambda X: scaling.apply(device, X, rows.dtype))
+        trainer = Trainer(device, self._network, task.loss, optimiser, self._progress)
         return trainer, task._replace(rows=scaled), rng
 
     def _split(self, rows: Rows, rng: np.random.Generator) -> tuple[Rows, Rows]:
@@ -174,7 +176,7 @@ class MultiLayerPerceptron(IterativeModel):
                 f"validation_fraction leaves none of the {rows.n_rows} rows. Raise it."
             )
         train, held_out = (
-            rows.take(rows.space.put(np.sort(order[part]))) for part in (~held, held)
+            rows.take(rows.device.put(np.sort(order[part]))) for part in (~held, held)
         )
         return train, held_out
 
@@ -187,17 +189,16 @@ class MultiLayerPerceptron(IterativeModel):
 
     def _from_outputs(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
         """A function of the raw outputs, in the wider precision of the model and the query."""
-        space, params, scaling = rows.space, self._progress.params, self._scaling
+        device, params, scaling = rows.device, self._progress.params, self._scaling
         dtype = self._promoted(rows.dtype, params)
-        layers = self._network.layers(space, space.cast(params, dtype))
-        if absorbed := rows.n_rows > 4 * self._network.sizes[1] and scaling.is_mild(space):
-            with space.between_folds():
-                layers[0] = scaling.absorbed_by(space, *layers[0])
+        layers = self._network.layers(device, device.cast(params, dtype))
+        if absorbed := rows.n_rows > 4 * self._network.sizes[1] and scaling.is_mild(device):
+            layers[0] = scaling.absorbed_by(device, *layers[0])
 
         def of_block(block: Block) -> Array:
-            X = space.cast(block.X, dtype)
-            X = X if absorbed else scaling.apply(space, X, dtype)
-            return finish(require_in_range(space, self._network.forward(space, layers, X)[-1]))
+            X = device.cast(block.X, dtype)
+            X = X if absorbed else scaling.apply(device, X, dtype)
+            return finish(require_in_range(device, self._network.forward(device, layers, X)[-1]))
 
         direct = absorbed and rows.X.dtype == dtype
         return rows.answer(
@@ -210,14 +211,14 @@ class MultiLayerPerceptron(IterativeModel):
 
     def _in_data_units(self) -> list[tuple[Array, Array]]:
         self._require_fitted()
-        space, scaling = self._space, self._scaling
-        with space.active():
-            layers = self._network.layers(space, space.wide(self._progress.params))
-            layers = [(space.copy(W), space.copy(b)) for W, b in layers]
-            layers[0] = scaling.absorbed_by(space, *layers[0])
+        device, scaling = self._device, self._scaling
+        with device.active():
+            layers = self._network.layers(device, device.float64(self._progress.params))
+            layers = [(device.copy(W), device.copy(b)) for W, b in layers]
+            layers[0] = scaling.absorbed_by(device, *layers[0])
             unit, level = self._output_scale()
             layers[-1] = layers[-1][0] * unit, layers[-1][1] * unit + level
-            return [(self._home.put(W), self._home.put(b)) for W, b in layers]
+            return [(self._user_device.put(W), self._user_device.put(b)) for W, b in layers]
 
     @property
     def coefs_(self) -> list[Array]:

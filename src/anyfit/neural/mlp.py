@@ -93,7 +93,7 @@ class MLPRegressor(MultiLayerPerceptron, Regressor):
         return self._train(X, y, sample_weight, partial=True)
 
     def _task(self, rows: Rows, settled: bool) -> Task:
-        space, xp, moments = rows.space, rows.space.xp, target_moments(rows)
+        device, xp, moments = rows.device, rows.device.xp, target_moments(rows)
         self._targets: Moments = self._targets + moments if self._fitted_names else moments
         unit, level = xp.sqrt(self._targets.variance[0, :]), self._targets.mean[0, :]
         if settled:
@@ -101,7 +101,7 @@ class MLPRegressor(MultiLayerPerceptron, Regressor):
             unit, level = xp.where(self._unit > 0, self._unit, unit), self._level
         self._unit: Array = unit
         self._level: Array = level
-        y = space.cast((rows.y - level) / xp.where(unit > 0, unit, 1.0), rows.dtype)
+        y = device.cast((rows.y - level) / xp.where(unit > 0, unit, 1.0), rows.dtype)
         n_outputs, n_varying = y.shape[1], int(xp.count_nonzero(unit))
         in_units = 2 * float(xp.mean(unit**2)) / n_outputs
         return Task(replace(rows, y=y), SquaredLoss(), n_outputs, n_varying / 2, in_units)

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, column_sums, combine_rows, matmul
 from anyfit._solvers.losses import Loss
+from anyfit.neural.operations import relu, relu_backward
 
 Layers = list[tuple[Array, Array]]
 
@@ -33,9 +34,9 @@ class Network:
             [np.repeat([1.0, 0.0], [n * m, n]) for m, n in itertools.pairwise(self.sizes)]
         )
 
-    def layers(self, space: Space, params: Array, turned: bool = False) -> Layers:
+    def layers(self, device: Device, params: Array, turned: bool = False) -> Layers:
         """Each layer's weights, inputs by units, and its biases, as views of the flat vector."""
-        reshape, layers, start = space.xp.reshape, [], 0
+        reshape, layers, start = device.xp.reshape, [], 0
         for m, n in itertools.pairwise(self.sizes):
             middle, stop = start + n * m, start + n * (m + 1)
             W = params[start:middle]
@@ -44,19 +45,19 @@ class Network:
             start = stop
         return layers
 
-    def turned(self, space: Space, params: Array, back: bool = False) -> Array:
+    def turned(self, device: Device, params: Array, back: bool = False) -> Array:
         """A copy of a flat vector in the order for training, or `back` from it."""
-        layers = self.layers(space, params, turned=back)
+        layers = self.layers(device, params, turned=back)
         parts = (part for W, b in layers for part in (W.T if back else W, b))
-        return space.xp.concat([space.xp.reshape(part, (-1,)) for part in parts])
+        return device.xp.concat([device.xp.reshape(part, (-1,)) for part in parts])
 
-    def forward(self, space: Space, layers: Layers, X: Array) -> list[Array]:
+    def forward(self, device: Device, layers: Layers, X: Array) -> list[Array]:
         """The input, each hidden layer's activations, and the output with a row for each unit."""
-        xp, values = space.xp, [X]
+        xp, values = device.xp, [X]
         for W, b in layers[:-1]:
-            z = values[-1] @ W
+            z = matmul(device, values[-1], W)
             if self.activation == "relu":
-                values.append(space.rectified(z, b))
+                values.append(relu(device, z, b))
             else:
                 z += b
                 values.append(xp.tanh(z) if self.activation == "tanh" else (1 + xp.tanh(z / 2)) / 2)
@@ -64,19 +65,19 @@ class Network:
         return [*values, W.T @ values[-1].T + b[:, None]]
 
     def loss_and_gradient(
-        self, space: Space, layers: Layers, loss: Loss, X: Array, y: Array, shares: Array
+        self, device: Device, layers: Layers, loss: Loss, X: Array, y: Array, shares: Array
     ) -> tuple[Array, Array]:
         """`shares @ loss` and its turned gradient, as arrays: nothing waits for the device."""
-        xp = space.xp
-        *inputs, output = self.forward(space, layers, X)
-        losses, delta = loss.value_and_slope(space, output, y)
+        xp = device.xp
+        *inputs, output = self.forward(device, layers, X)
+        losses, delta = loss.value_and_gradient(device, output, y)
         delta, parts = (delta * shares).T, []
         for (W, _), h in zip(reversed(layers), reversed(inputs), strict=True):
-            parts += [space.column_sums(delta), xp.reshape(h.T @ delta, (-1,))]
+            parts += [column_sums(device, delta), xp.reshape(matmul(device, h.T, delta), (-1,))]
             if h is not X:
-                delta = space.combine_rows(delta, W.T)
+                delta = combine_rows(device, delta, W.T)
                 if self.activation == "relu":
-                    delta = space.gated(delta, h)
+                    delta = relu_backward(device, delta, h)
                 else:
                     delta *= 1 - h * h if self.activation == "tanh" else h * (1 - h)
         return losses @ shares, xp.concat(parts[::-1])

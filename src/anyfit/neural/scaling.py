@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, standardise_columns
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
@@ -29,7 +29,7 @@ class InputScaling:
 
     @classmethod
     def of(cls, rows: Rows, earlier: "InputScaling | None" = None) -> "InputScaling":
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
         moments = (
             column_moments(rows) if earlier is None else earlier.moments + column_moments(rows)
         )
@@ -38,10 +38,10 @@ class InputScaling:
         plain = cls(moments, factor, mean, factor, None)
 
         def fourth_powers(block: Block) -> Array:
-            Z = plain.apply(space, block.X, block.X.dtype)
+            Z = plain.apply(device, block.X, block.X.dtype)
             Z *= Z
             Z *= Z
-            return block._replace(X=Z).combine(block.weighted(space.full((1, Z.shape[0]), 1.0)))[
+            return block._replace(X=Z).combine(block.weighted(device.full((1, Z.shape[0]), 1.0)))[
                 0, :
             ]
 
@@ -57,24 +57,24 @@ class InputScaling:
 
     def widened(self, rows: Rows) -> "InputScaling":
         """The same scaling, with one for any column that was constant and is so no longer."""
-        xp, moments = rows.space.xp, self.moments + column_moments(rows)
+        xp, moments = rows.device.xp, self.moments + column_moments(rows)
         spread = xp.sqrt(moments.variance[0, :])
         fresh = xp.where(spread > 0, 1 / xp.hypot(spread, moments.mean[0, :] - self.centre), 0.0)
         return replace(self, moments=moments, factor=xp.where(self.factor > 0, self.factor, fresh))
 
-    def is_mild(self, space: Space) -> bool:
+    def is_mild(self, device: Device) -> bool:
         """Whether a layer can take the scaling into its weights and lose no digits."""
-        xp, factor = space.xp, self.factor
+        xp, factor = device.xp, self.factor
         in_range = (factor == 0) | ((factor > 1e-15) & (factor < 1e15))
         return self.wild is None and bool(xp.all(in_range & (xp.abs(self.centre) * factor < 8)))
 
-    def absorbed_by(self, space: Space, W: Array, b: Array) -> tuple[Array, Array]:
+    def absorbed_by(self, device: Device, W: Array, b: Array) -> tuple[Array, Array]:
         """The weights and biases that give raw rows what these give scaled ones."""
-        shift, factor = (space.cast(a, W.dtype) for a in (self.centre * self.factor, self.factor))
+        shift, factor = (device.cast(a, W.dtype) for a in (self.centre * self.factor, self.factor))
         return W * factor[:, None], b - shift @ W
 
-    def apply(self, space: Space, X: Array, dtype: Array) -> Array:
-        Z = space.standardised(X, self.centre, self.factor)
+    def apply(self, device: Device, X: Array, dtype: Array) -> Array:
+        Z = standardise_columns(device, X, self.centre, self.factor)
         if self.wild is not None:
-            Z = space.xp.where(self.wild, _KNEE * space.xp.asinh(Z / _KNEE), Z)
-        return space.cast(Z, dtype)
+            Z = device.xp.where(self.wild, _KNEE * device.xp.asinh(Z / _KNEE), Z)
+        return device.cast(Z, dtype)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device, replayable
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.descent import minibatches
 from anyfit._solvers.losses import Loss
 from anyfit.neural.network import Network
+from anyfit.neural.operations import adam_update
 
 
 @dataclass(frozen=True)
@@ -45,32 +46,34 @@ class Trainer:
     """It works in place, on its own copy of the progress."""
 
     def __init__(
-        self, space: Space, network: Network, loss: Loss, optimiser: Optimiser, start: Progress
+        self, device: Device, network: Network, loss: Loss, optimiser: Optimiser, start: Progress
     ) -> None:
-        self.space, self.network, self.loss, self.optimiser = space, network, loss, optimiser
+        self.device, self.network, self.loss, self.optimiser = device, network, loss, optimiser
         self.params, self.first, self.second = (
-            network.turned(space, part) for part in (start.params, start.first, start.second)
+            network.turned(device, part) for part in (start.params, start.first, start.second)
         )
         self.n_updates = start.n_updates
-        self.layers = network.layers(space, self.params, turned=True)
-        self.decay = space.put(optimiser.penalty * network.weight_mask(), self.params.dtype)
-        self.total = space.full(1, 0.0)
-        self.step = space.replayable(self._step)
+        self.layers = network.layers(device, self.params, turned=True)
+        self.decay = device.put(optimiser.penalty * network.weight_mask(), self.params.dtype)
+        self.total = device.full(1, 0.0)
+        self.step = replayable(device, self._step)
 
     def progress(self) -> Progress:
         parts = self.params, self.first, self.second
-        params, first, second = (self.network.turned(self.space, part, True) for part in parts)
+        params, first, second = (self.network.turned(self.device, part, True) for part in parts)
         return Progress(params, first, second, self.n_updates)
 
     def _step(self, X: Array, y: Array, shares: Array, rate: Array) -> None:
-        space, optimiser, params = self.space, self.optimiser, self.params
+        device, optimiser, params = self.device, self.optimiser, self.params
         value, gradient = self.network.loss_and_gradient(
-            space, self.layers, self.loss, X, y, shares
+            device, self.layers, self.loss, X, y, shares
         )
-        self.total += space.wide(value) * X.shape[0]
+        self.total += device.float64(value) * X.shape[0]
         if optimiser.adam:
             decays = optimiser.first_decay, optimiser.second_decay
-            space.adam_update(params, gradient, self.decay, self.first, self.second, rate, *decays)
+            adam_update(
+                device, params, gradient, self.decay, self.first, self.second, rate, *decays
+            )
             return
         gradient += self.decay * params
         self.first *= optimiser.first_decay
@@ -81,12 +84,12 @@ class Trainer:
 
     def epoch(self, rows: Rows, batch_size: int, rng: np.random.Generator | None) -> float:
         """Visit every row once. Returns the mean of the losses as they were met."""
-        space, dtype = self.space, self.params.dtype
+        device, dtype = self.device, self.params.dtype
         rates = self.optimiser.rates(self.n_updates, -(-rows.n_rows // batch_size))
-        rates, done = space.put(rates, dtype), 0
+        rates, done = device.put(rates, dtype), 0
         self.total[0] = 0.0
         for block, shares, batches in minibatches(rows, batch_size, rng):
-            shares = space.cast(shares, dtype)
+            shares = device.cast(shares, dtype)
             for batch in batches:
                 self.step(
                     block.X[batch, :], block.y[batch, ...], shares[batch], rates[done : done + 1]
@@ -96,12 +99,12 @@ class Trainer:
         return float(self.total[0]) / rows.n_rows
 
     def mean_loss(self, rows: Rows, at: Progress | None = None) -> float:
-        layers = self.layers if at is None else self.network.layers(self.space, at.params)
+        layers = self.layers if at is None else self.network.layers(self.device, at.params)
 
         def of_block(block: Block) -> Array:
-            output = self.network.forward(self.space, layers, block.X)[-1]
-            losses = self.loss.value_and_slope(self.space, output, block.y)[0]
-            return self.space.xp.sum(block.weighted(self.space.wide(losses)))
+            output = self.network.forward(self.device, layers, block.X)[-1]
+            losses = self.loss.value_and_gradient(self.device, output, block.y)[0]
+            return self.device.xp.sum(block.weighted(self.device.float64(losses)))
 
         return (
             float(rows.reduce(of_block, height=rows.block_height(sum(self.network.sizes), 256)))

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from anyfit._backend import HOST, Array, Space, is_array, to_host
+from anyfit._backend import HOST, Array, Device, is_array, to_host
 from anyfit._inputs.tables import as_frame
 from anyfit.persistence.classes import CLASSES, SPLITTERS, SavedSplitter
+
+# The attributes that have another name in a file.
+_FILE_NAMES = {"_user_device": "_home"}
 
 
 class Encoder:
@@ -29,7 +32,7 @@ class Encoder:
             return {"tuple": items} if kind is tuple else items
         if isinstance(value, dict):
             return {"dict": [self.encode([k, v], f"{path}[{k!r}]") for k, v in value.items()]}
-        if isinstance(value, Space):
+        if isinstance(value, Device):
             return {"host": None}
         if isinstance(value, np.generic):
             return {"scalar": self._array(np.asarray(value), path)}
@@ -45,7 +48,8 @@ class Encoder:
             return self.encode(SavedSplitter(SPLITTERS[kind], settings), path)
         if CLASSES.get(kind.__name__) is kind:
             fields = {
-                name: self.encode(part, f"{path}.{name}") for name, part in _fields(value).items()
+                name: self.encode(part, f"{path}.{name}")
+                for name, part in _renamed(_fields(value), _FILE_NAMES).items()
             }
             return {"class": kind.__name__, "fields": fields}
         if as_frame(value) is not None:
@@ -77,6 +81,13 @@ def _fields(value: Any) -> dict[str, Any]:
         else vars(value)
     )
     return {name: part for name, part in vars(value).items() if name in kept}
+
+
+def _renamed(fields: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    fields = {names.get(name, name): value for name, value in fields.items()}
+    if "_fitted_names" in fields:
+        fields["_fitted_names"] = tuple(names.get(name, name) for name in fields["_fitted_names"])
+    return fields
 
 
 def decode(node: Any, arrays: dict[str, Array]) -> Any:
@@ -132,7 +143,7 @@ def _built(cls: Any, fields: dict[str, Any]) -> Any:
     if hasattr(cls, "__dataclass_fields__") or cls is Pipeline:
         return cls(**fields)
     value = object.__new__(cls)
-    value.__dict__ = fields
+    value.__dict__ = _renamed(fields, {new: old for old, new in _FILE_NAMES.items()})
     if hasattr(value, "_check_loaded"):
         value._check_loaded()
     return value

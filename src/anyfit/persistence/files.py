@@ -5,7 +5,6 @@ import os
 import shutil
 import uuid
 import zlib
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from anyfit._backend import Array
+from anyfit._version import __version__
 from anyfit.persistence.encoding import Encoder, decode
 
 FORMAT_VERSION = 1
@@ -39,7 +39,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     metadata = {
         "format": "anyfit",
         "version": str(FORMAT_VERSION),
-        "written_by": version("anyfit"),
+        "written_by": __version__,
         "checksum": _checksum(header, encoder.arrays),
         "model": header,
     }

@@ -71,7 +71,7 @@ class PolynomialFeatures(Transformer):
     @property
     def powers_(self) -> Array:
         self._require_fitted()
-        return self._home.put(self._terms.powers(self._constant))
+        return self._user_device.put(self._terms.powers(self._constant))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Names such as "x0^2 x1"."""

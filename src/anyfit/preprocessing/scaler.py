@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from anyfit._backend import Array
+from anyfit._backend import Array, standardise_columns
 from anyfit._base import Transformer, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._inputs.rows import Rows
@@ -49,9 +49,9 @@ class StandardScaler(Transformer):
         return self._train(X, y, sample_weight, partial=True)
 
     def _fit(self, rows: Rows) -> None:
-        xp, moments = rows.space.xp, column_moments(rows)
+        xp, moments = rows.device.xp, column_moments(rows)
         self._moments: Moments = self._moments + moments if self._fitted_names else moments
-        self.mean_ = rows.space.copy(self._moments.mean[0, :])
+        self.mean_ = rows.device.copy(self._moments.mean[0, :])
         self.var_ = self._moments.variance[0, :]
         self.scale_ = xp.where(self.var_ > 0, xp.sqrt(self.var_), 1.0)
         self.n_samples_seen_ = float(self._moments.weight[0])
@@ -62,7 +62,7 @@ class StandardScaler(Transformer):
 
         def standardise(X: Array) -> Array:
             mean, scale = self._mean_and_scale()
-            return self._space.standardised(X, mean, 1 / scale)
+            return standardise_columns(self._device, X, mean, 1 / scale)
 
         self._require_fitted()
         return self._apply(X, standardise, self.n_features_in_)
@@ -79,11 +79,11 @@ class StandardScaler(Transformer):
         return self._apply(X, restore, self.n_features_in_)
 
     def _mean_and_scale(self) -> tuple[Array, Array]:
-        space = self._space
-        mean, scale = space.put(self.mean_), space.put(self.scale_)
+        device = self._device
+        mean, scale = device.put(self.mean_), device.put(self.scale_)
         return (
-            mean if self.with_mean else space.xp.zeros_like(mean),
-            scale if self.with_std else space.xp.ones_like(scale),
+            mean if self.with_mean else device.xp.zeros_like(mean),
+            scale if self.with_std else device.xp.ones_like(scale),
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

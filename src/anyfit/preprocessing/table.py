@@ -9,7 +9,7 @@ from anyfit._backend import HOST, Array, Sparse, is_chunked, to_host
 from anyfit._base import Transformer, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import describing
-from anyfit._inputs.arrays import home_of, require_finite
+from anyfit._inputs.arrays import require_finite, user_device_of
 from anyfit._inputs.columns import CATEGORY, DATE, DURATION, EMPTY, NUMBER, Column, read_column
 from anyfit._inputs.tables import as_frame, in_fitted_order, is_series
 
@@ -130,7 +130,7 @@ class TableEncoder(Transformer):
             self._plan(column, name)
             for name, column in zip(names or range(len(columns)), columns, strict=True)
         )
-        state = {"_plans": tuple(plans), "_columns": names, "_home": HOST}
+        state = {"_plans": tuple(plans), "_columns": names, "_user_device": HOST}
         return self._adopt(state | describing(len(columns), names))
 
     @by_chunk
@@ -154,7 +154,7 @@ class TableEncoder(Transformer):
                     f"holds {kind}{example}."
                 )
             plan.write(column, out[:, edges[j] : edges[j + 1]])
-        return home_of(X).put(out)
+        return user_device_of(X).put(out)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Names such as "mass", "mass is missing" and "sex=f"."""

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from anyfit._backend import HOST, Array, space_of
+from anyfit._backend import HOST, Array, device_of
 from anyfit._base import rules
 
 TERM_RULES = {
@@ -52,17 +52,17 @@ class Terms:
 
     def of(self, X: Array, constant: bool = False) -> Array:
         """The value of every term for each row of X, after a column of ones if `constant`."""
-        space = space_of(X)
+        device = device_of(X)
         # With a row for each input, picking inputs copies whole rows.
-        inputs = space.copy(X.T)
-        out = space.empty((constant + len(self), X.shape[0]), X.dtype)
-        level = space.full((1, X.shape[0]), 1.0, X.dtype)
+        inputs = device.copy(X.T)
+        out = device.empty((constant + len(self), X.shape[0]), X.dtype)
+        level = device.full((1, X.shape[0]), 1.0, X.dtype)
         start = int(constant)
         if constant:
             out[:1, :] = level
         for parents, factors in self.levels:
-            level = space.take_rows(level, space.put(parents))
-            level *= space.take_rows(inputs, space.put(factors))
+            level = device.take_rows(level, device.put(parents))
+            level *= device.take_rows(inputs, device.put(factors))
             out[start : start + len(parents), :] = level
             start += len(parents)
         return out.T

@@ -14,10 +14,10 @@ class CommonestClass(ProbabilisticClassifier):
     _accepts_sparse = True
 
     def _fit(self, rows: Rows) -> None:
-        self._log_counts = rows.space.put(np.log(class_totals(rows, len(self._labels))))
+        self._log_counts = rows.device.put(np.log(class_totals(rows, len(self._labels))))
 
     def _scores(self, block: Block) -> Array:
-        return self._log_counts[:, None] + block.space.full(block.X.shape[0], 0.0)
+        return self._log_counts[:, None] + block.device.full(block.X.shape[0], 0.0)
 
 
 class MeanTarget(Regressor):
@@ -27,4 +27,4 @@ class MeanTarget(Regressor):
         self._mean = target_moments(rows).mean
 
     def _predict(self, rows: Rows) -> Array:
-        return self._mean + rows.space.full((rows.n_rows, 1), 0.0)
+        return self._mean + rows.device.full((rows.n_rows, 1), 0.0)

@@ -145,9 +145,9 @@ def _survey(X: Any) -> tuple[TableEncoder | None, int]:
     """
     if as_frame(X) is None:
         features = read_features(X)
-        space = features.home.worker
-        with space.active():
-            if as_sparse(X) is not None or all_finite(space, space.put(features.values)):
+        device = features.user_device.compute_device
+        with device.active():
+            if as_sparse(X) is not None or all_finite(device, device.put(features.values)):
                 return None, features.values.shape[1]
     whole = TableEncoder().fit(X)
     return TableEncoder(categorical=whole._category_columns()), len(whole.get_feature_names_out())

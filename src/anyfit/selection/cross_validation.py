@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import clone
 
-from anyfit._backend import Array, space_of
+from anyfit._backend import Array, device_of
 from anyfit._base import rules
 from anyfit._base.folds import Fold, Split, folds_for
 from anyfit._base.model import generator
@@ -191,6 +191,6 @@ def cross_val_predict(
             f"Some folds lack a class, so their {method} differ. Use stratified folds, and "
             "drop any class of one row."
         )
-    space = space_of(answers[0])
-    with space.active():
-        return space.take_rows(space.xp.concat(answers), space.put(np.argsort(held_out)))
+    device = device_of(answers[0])
+    with device.active():
+        return device.take_rows(device.xp.concat(answers), device.put(np.argsort(held_out)))

@@ -114,7 +114,7 @@ class GridSearchCV(MetaEstimatorMixin, Model):
             "best_params_": settings[best],
             "best_score_": float(results["mean_test_score"][best]),
             "n_splits_": n_splits,
-            "_home": HOST,
+            "_user_device": HOST,
         }
         if self.refit:
             model = clone(clone(self.estimator).set_params(**settings[best])).fit(X, y, **params)

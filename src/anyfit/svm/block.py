@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anyfit._backend import HOST, Array
+from anyfit._backend import HOST, Array, cholesky, solve_triangular
 
 #: The low bits of a score are traded for its position, so a block has at most this many rows.
 MOST_ROWS = 4096
@@ -46,11 +46,11 @@ def _newton(
     work = 0.0
     while len(free) > 1 and work < _NEWTON_WORK:
         work += len(free) ** 3 + 1e6
-        if (R := HOST.cholesky(block + jitter * np.eye(len(free)))) is None:
+        if (R := cholesky(HOST, block + jitter * np.eye(len(free)))) is None:
             return
         pull -= pull.mean()
         sides = np.stack([pull, np.ones(len(free))], axis=1)
-        wanted, even = HOST.solve_triangular(R, HOST.solve_triangular(R, sides, True)).T
+        wanted, even = solve_triangular(HOST, R, solve_triangular(HOST, R, sides, True)).T
         direction = wanted - even * (wanted.sum() / even.sum())
         direction -= direction.mean()
         image, gain = block @ direction, pull @ direction

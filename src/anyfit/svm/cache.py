@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from anyfit._backend import Array, Space, to_host
+from anyfit._backend import Array, Device, combine_chosen, map_reduce, n_threads, to_host
 from anyfit._inputs.arrays import require_in_range
 from anyfit._inputs.blocks import equal_spans
 from anyfit.kernels import Kernel
 
 
 class KernelRows:
-    def __init__(self, space: Space, kernel: Kernel, prepared: Array, n_bytes: float) -> None:
-        self.space, self.kernel, self.prepared = space, kernel, prepared
-        n_rows, item = prepared.shape[0], space.xp.finfo(prepared.dtype).bits // 8
+    def __init__(self, device: Device, kernel: Kernel, prepared: Array, n_bytes: float) -> None:
+        self.device, self.kernel, self.prepared = device, kernel, prepared
+        n_rows, item = prepared.shape[0], device.xp.finfo(prepared.dtype).bits // 8
         # The columns are split so that a tile of new rows stays in the processor's cache.
-        width = max(1, space.block_bytes() // (256 * item))
-        self.spans = equal_spans(n_rows, width, space.n_workers() if width < n_rows else 1)
+        width = max(1, device.block_bytes() // (256 * item))
+        self.spans = equal_spans(n_rows, width, n_threads(device) if width < n_rows else 1)
         self.capacity = min(n_rows, int(n_bytes // (n_rows * item)))
         self.stores = [
-            space.empty((self.capacity, s.stop - s.start), prepared.dtype) for s in self.spans
+            device.empty((self.capacity, s.stop - s.start), prepared.dtype) for s in self.spans
         ]
         #: The slot that holds each row, or -1; and the reverse.
         self.slot_of, self.row_in = np.full(n_rows + 1, -1), np.full(self.capacity, -1)
@@ -25,32 +25,32 @@ class KernelRows:
 
     def block(self, rows: Array) -> Array:
         """The kernel among some rows, on the host."""
-        some = self.space.take_rows(self.prepared, self.space.put(rows))
-        matrix = require_in_range(self.space, self.kernel.between(self.space, some, some))
+        some = self.device.take_rows(self.prepared, self.device.put(rows))
+        matrix = require_in_range(self.device, self.kernel.between(self.device, some, some))
         return np.require(to_host(matrix), requirements=["C", "W"])
 
     def combine(self, rows: Array, factors: Array) -> Array:
         """`factors @ K[rows]`, on the host."""
-        space, dtype = self.space, self.prepared.dtype
+        device, dtype = self.device, self.prepared.dtype
         slots = self.slot_of[rows]
         held, new = slots >= 0, rows[slots < 0]
-        old_slots, old_factors = space.put(slots[held]), space.put(factors[held], dtype)
-        fresh = space.take_rows(self.prepared, space.put(new))
-        new_factors, runs = space.put(factors[~held], dtype), self._admit(new)
+        old_slots, old_factors = device.put(slots[held]), device.put(factors[held], dtype)
+        fresh = device.take_rows(self.prepared, device.put(new))
+        new_factors, runs = device.put(factors[~held], dtype), self._admit(new)
 
         def of_span(number: int) -> list[Array]:
             store = self.stores[number]
             # The held rows are read first, since the new ones may overwrite them.
-            total = space.wide(space.combine_chosen(old_factors, store, old_slots))
+            total = device.float64(combine_chosen(device, old_factors, store, old_slots))
             if len(new):
-                K = self.kernel.between(space, fresh, self.prepared[self.spans[number], :])
-                total = total + space.wide(new_factors @ K)
+                K = self.kernel.between(device, fresh, self.prepared[self.spans[number], :])
+                total = total + device.float64(new_factors @ K)
                 for source, target in runs:
                     store[target, :] = K[source, :]
             return [total]
 
-        sums = space.xp.concat(space.fold(of_span, range(len(self.spans))))
-        return to_host(require_in_range(space, sums))
+        sums = device.xp.concat(map_reduce(device, of_span, range(len(self.spans))))
+        return to_host(require_in_range(device, sums))
 
     def _admit(self, rows: Array) -> list[tuple[slice, slice]]:
         """Give rows the oldest slots. Returns runs of the rows, with the slots that they take."""

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anyfit._backend import Array
-from anyfit._backend.threads import checkpoint
+from anyfit._backend import Array, check_cancelled
 from anyfit.svm.block import solve_block
 from anyfit.svm.cache import KernelRows
 
@@ -65,7 +64,7 @@ def solve_dual(
     while True:
         rise, fall = violations(beta, residual, problem.low, problem.high, epsilon)
         top, bottom = rise.max(), fall.min()
-        checkpoint()
+        check_cancelled()
         report(top - bottom)
         if top - bottom <= tol or n_steps >= max_steps:
             break

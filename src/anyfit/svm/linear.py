@@ -137,7 +137,7 @@ class LinearSVM(LinearSVC):
     def _solve(self, objective: LinearObjective, stopping: Stopping) -> tuple[Solution, Array]:
         if self.learning_rate is None:
             return super()._solve(objective, stopping)
-        objective = objective.wide()
+        objective = objective.in_float64()
         rate, rng = float(self.learning_rate), generator(self.random_state)
 
         def epoch(params: Array, *_: Any) -> Array:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from anyfit._backend import Array, Space, to_host
+from anyfit._backend import Array, Device, gram_matrix, map_reduce, row_squares, to_host
 from anyfit._base.classifier import class_totals
 from anyfit._inputs.chunked import ChunkedRows
 from anyfit._solvers.losses import SquaredHingeLoss
@@ -46,31 +46,31 @@ class _WholeKernel:
 class _PartialKernel:
     """The products of a working set of rows, made as they are needed."""
 
-    def __init__(self, space: Space, X: Array) -> None:
-        self.space, self.X = space, X
-        self.lengths = np.sqrt(to_host(space.row_squares(X)))
+    def __init__(self, device: Device, X: Array) -> None:
+        self.device, self.X = device, X
+        self.lengths = np.sqrt(to_host(row_squares(device, X)))
 
     def working_set(self, last: Array, rise: Array, fall: Array) -> tuple[Array, Array]:
         working = next_working_set(last, rise, fall)
-        K = self.space.gram(self.space.take_rows(self.X, self.space.put(working)).T)
+        K = gram_matrix(self.device, self.device.take_rows(self.X, self.device.put(working)).T)
         return working, np.require(to_host(K), requirements=["C", "W"])
 
     def times(self, beta: Array) -> Array:
-        space, support = self.space, np.flatnonzero(beta)
-        w = space.put(beta[support]) @ space.take_rows(self.X, space.put(support))
+        device, support = self.device, np.flatnonzero(beta)
+        w = device.put(beta[support]) @ device.take_rows(self.X, device.put(support))
         return to_host(self.X @ w)
 
 
 def solve_in_dual(objective: LinearObjective, stopping: Stopping) -> Solution | None:
     """The solution, with its duality gap within `tol`; None where the primal should find it."""
-    rows, space = objective.rows, objective.space
+    rows, device = objective.rows, objective.device
     squared = isinstance(objective.loss, SquaredHingeLoss)
     if isinstance(rows, ChunkedRows) or not stopping.early:
         return None
     whole = rows.n_rows <= _FEW or (is_wide(rows) and rows.n_rows < MOST_ROWS)
     small = rows.n_rows * rows.n_columns <= _MOST_VALUES
     if small and (whole or (objective.fit_intercept and not squared and _all_rare(objective))):
-        rows = replace(rows, X=rows.dense().wide().block().X, convert=None).wide()
+        rows = replace(rows, X=rows.dense().in_float64().block().X, convert=None).in_float64()
     elif not (whole and is_wide(rows)):
         return None
     wide, codes = RowSpace(rows), to_host(rows.y)
@@ -78,26 +78,27 @@ def solve_in_dual(objective: LinearObjective, stopping: Stopping) -> Solution | 
     costs = costs / (objective.penalty * rows.total_weight)
     kernel: _WholeKernel | _PartialKernel
     if whole:
-        products = to_host(wide.products(space.xp.float64))
+        products = to_host(wide.products(device.xp.float64))
         kernel = _WholeKernel(products, squared / (2 * costs), objective.fit_intercept)
     else:
-        kernel = _PartialKernel(space, rows.X)
+        kernel = _PartialKernel(device, rows.X)
     winners = np.arange(objective.n_outputs) + (objective.n_outputs == 1)
     machines = [_Machine(kernel, np.where(codes == k, 1.0, -1.0), costs, squared) for k in winners]
     tol, history, busy = target_gap(objective, stopping), [], machines
-    fold = space.fold if rows.n_rows > _FEW else space.fold_in_turn
     with stopping.steps() as steps:
         for step in steps:
             history.append(objective.penalty * sum(machine.value for machine in machines))
-            fold(lambda machine: machine.advance(tol), busy)
+            map_reduce(
+                device, lambda machine: machine.advance(tol), busy, parallel=rows.n_rows > _FEW
+            )
             if not (busy := [m for m in busy if not m.gap <= tol]) or step >= _MOST_ROUNDS:
                 break
     if busy:
         return None
-    W = wide.combine(space.put(np.stack([machine.beta[: rows.n_rows] for machine in machines])))
-    b = space.put(np.array([[machine.intercept] for machine in machines]))
-    stretches = space.put(np.array([[machine.stretch] for machine in machines]))
-    return Solution(stretches * space.xp.concat([W, b], axis=1), history)
+    W = wide.combine(device.put(np.stack([machine.beta[: rows.n_rows] for machine in machines])))
+    b = device.put(np.array([[machine.intercept] for machine in machines]))
+    stretches = device.put(np.array([[machine.stretch] for machine in machines]))
+    return Solution(stretches * device.xp.concat([W, b], axis=1), history)
 
 
 def _all_rare(objective: LinearObjective) -> bool:

@@ -12,8 +12,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from anyfit._backend import Array, to_host
-from anyfit._backend.threads import limited_to
+from anyfit._backend import Array, limit_threads, map_reduce, n_threads, to_host
 from anyfit._base import Model, rules
 from anyfit._inputs.arrays import require_in_range
 from anyfit._inputs.blocks import Block
@@ -71,9 +70,6 @@ class KernelMachine(Model):
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
 
-    def _works_by_folds(self, rows: Rows) -> bool:
-        return rows.n_columns <= 256 and isinstance(self.kernel, str | Kernel)
-
     def _costs(self, rows: Rows) -> Array:
         """Each row's bound on its coefficient, on the host."""
         return float(self.C) * (
@@ -99,7 +95,7 @@ class KernelMachine(Model):
             # The coefficients sum to zero, so a shift changes only the intercept, and saves digits.
             self._kernel = Linear(origin=self._centre)
         else:
-            spread = float(rows.space.xp.sum(moments.variance)) or 1.0
+            spread = float(rows.device.xp.sum(moments.variance)) or 1.0
             gamma = {"scale": 1 / spread, "auto": 1 / rows.n_columns}.get(self.gamma, self.gamma)
             polynomial = Polynomial(self.degree, gamma, self.coef0)
             self._kernel = RBF((2 * gamma) ** -0.5) if self.kernel == "rbf" else polynomial
@@ -109,50 +105,50 @@ class KernelMachine(Model):
             return self._kernel
 
         def call(A: Array, B: Array) -> Array:
-            blocks = (self._space.copy(block) for block in (A, B))
+            blocks = (self._device.copy(block) for block in (A, B))
             return self._call("kernel", self._kernel, (A.shape[0], B.shape[0]), *blocks)
 
         return FromFunction(call)
 
     def _prepare(self, rows: Rows, tol: float) -> tuple[Kernel, Array]:
         """The kernel and its rows: in float32 if that leaves the residuals good to `tol`."""
-        space, xp = rows.space, rows.space.xp
+        device, xp = rows.device, rows.device.xp
         self._choose_kernel(rows)
         if self._kernel is None:
-            return Precomputed(rows.X), space.wide(space.arange(rows.n_rows))[:, None]
+            return Precomputed(rows.X), device.float64(device.arange(rows.n_rows))[:, None]
         kernel = self._working_kernel()
 
         def prepared(dtype: Any) -> Array:
             return rows.map(lambda block: self._prepared_block(kernel, block.X, dtype))
 
-        if rows.n_rows > _FEW_ROWS and not space.float32_operand_error:
+        if rows.n_rows > _FEW_ROWS and not device.profile.float32_operand_error:
             narrow = prepared(xp.float32)
-            error = 2.0**-23 * kernel.magnitude(space, narrow) * float(self._costs(rows).max())
+            error = 2.0**-23 * kernel.magnitude(device, narrow) * float(self._costs(rows).max())
             if 32 * error < tol:
                 return kernel, narrow
             del narrow
         return kernel, prepared(xp.float64)
 
     def _prepared_block(self, kernel: Kernel, X: Array, dtype: Any) -> Array:
-        space = self._space
-        return space.cast(kernel.prepare(space, space.wide(X), self._centre), dtype)
+        device = self._device
+        return device.cast(kernel.prepare(device, device.float64(X), self._centre), dtype)
 
     def _solve(
         self, kernel: Kernel, prepared: Array, problems: Sequence[Problem], tol: float
     ) -> list[DualSolution]:
         """Problems go side by side. A lone one shares its kernel rows among the cores."""
-        space = self._space
-        n_bytes = 0.75 * space.tile_bytes() if self.cache_size is None else self.cache_size * 2**20
-        n_bytes /= min(len(problems), space.n_workers())
+        device = self._device
+        n_bytes = 0.75 * device.tile_bytes() if self.cache_size is None else self.cache_size * 2**20
+        n_bytes /= min(len(problems), n_threads(device))
 
         def solve(problem: Problem) -> list[DualSolution]:
             n_rows, progress = len(problem.rows), _Progress(bar, tol)
             own = prepared
             if n_rows < prepared.shape[0]:
-                own = space.take_rows(prepared, space.put(problem.rows))
+                own = device.take_rows(prepared, device.put(problem.rows))
             most = self.max_iter if self.max_iter > 0 else max(500_000, 500 * n_rows)
             solution = solve_dual(
-                problem, KernelRows(space, kernel, own, n_bytes), tol, most, progress
+                problem, KernelRows(device, kernel, own, n_bytes), tol, most, progress
             )
             progress(0.0)
             return [solution]
@@ -165,7 +161,7 @@ class KernelMachine(Model):
             self._threads(),
         ):
             few = sum(len(problem.rows) for problem in problems) < 1000
-            solutions = (space.fold_in_turn if few else space.fold)(solve, problems)
+            solutions = map_reduce(device, solve, problems, parallel=not few)
         if not all(solution.converged for solution in solutions):
             warnings.warn(
                 f"{name} did not converge in {max(s.n_steps for s in solutions):,} steps. Scale "
@@ -178,25 +174,25 @@ class KernelMachine(Model):
     def _keep_support(
         self, rows: Rows, prepared: Array, support: Array, coefficients: Array, edges: Array
     ) -> None:
-        space = rows.space
-        self.support_ = space.put(support)
-        self._support = space.copy(self.support_)
-        self._prepared = space.take_rows(prepared, self._support)
-        self._coefficients = space.put(coefficients, prepared.dtype)
+        device = rows.device
+        self.support_ = device.put(support)
+        self._support = device.copy(self.support_)
+        self._prepared = device.take_rows(prepared, self._support)
+        self._coefficients = device.put(coefficients, prepared.dtype)
         self._edges = tuple(edges.tolist())
         kept = self._support[:0] if self._kernel is None else self._support
-        self.support_vectors_ = space.cast(space.take_rows(rows.X, kept), rows.dtype)
+        self.support_vectors_ = device.cast(device.take_rows(rows.X, kept), rows.dtype)
 
     def _set_intercepts(self, intercepts: Array, by_machine: Callable[[Array], Array]) -> None:
         """`intercept_`, and `coef_` where the kernel is linear, for the rows as they were given."""
-        space, xp = self._space, self._space.xp
-        self.intercept_ = space.copy(intercepts)
+        device, xp = self._device, self._device.xp
+        self.intercept_ = device.copy(intercepts)
         if isinstance(self._kernel, Linear):
-            dual, support = space.wide(self._coefficients), space.wide(self._prepared)
+            dual, support = device.float64(self._coefficients), device.float64(self._prepared)
             spans = (slice(*edge) for edge in itertools.pairwise(self._edges))
             self.coef_ = by_machine(xp.concat([dual[:, span] @ support[span, :] for span in spans]))
             if self._kernel.origin is not None:
-                self.intercept_ -= self.coef_ @ space.put(np.array(self._kernel.origin))
+                self.intercept_ -= self.coef_ @ device.put(np.array(self._kernel.origin))
 
     def _answer(self, rows: Rows, function: Callable[[Block], Array]) -> Array:
         n_sums = self._coefficients.shape[0] * (len(self._edges) - 1)
@@ -205,29 +201,29 @@ class KernelMachine(Model):
 
     def _threads(self) -> AbstractContextManager[None]:
         """A user's function may not be safe in threads."""
-        return limited_to(None if isinstance(self._kernel, Kernel | None) else 1)
+        return limit_threads(None if isinstance(self._kernel, Kernel | None) else 1)
 
     def _group_sums(self, block: Block) -> Array:
         """`_coefficients @ K` for each group of support vectors, stacked, in float64."""
-        space, xp = block.space, block.space.xp
+        device, xp = block.device, block.device.xp
         kernel, dtype = self._working_kernel(), self._prepared.dtype
         if self._kernel is not None:
             queries = self._prepared_block(kernel, block.X, dtype)
 
         def tile(span: slice) -> Array:
             if self._kernel is None:
-                return space.wide(xp.take(block.X, self._support[span], axis=1)).T
-            return kernel.between(space, self._prepared[span, :], queries)
+                return device.float64(xp.take(block.X, self._support[span], axis=1)).T
+            return kernel.between(device, self._prepared[span, :], queries)
 
         n_queries, groups = block.X.shape[0], []
-        step = max(256, space.block_bytes() // (4 * n_queries))
+        step = max(256, device.block_bytes() // (4 * n_queries))
         for first, stop in itertools.pairwise(self._edges):
-            total = space.full((self._coefficients.shape[0], n_queries), 0.0)
+            total = device.full((self._coefficients.shape[0], n_queries), 0.0)
             for start in range(first, stop, step):
                 span = slice(start, min(start + step, stop))
-                total += space.wide(self._coefficients[:, span] @ tile(span))
+                total += device.float64(self._coefficients[:, span] @ tile(span))
             groups.append(total)
-        return require_in_range(space, xp.concat(groups))
+        return require_in_range(device, xp.concat(groups))
 
 
 class _Progress:

@@ -8,7 +8,7 @@ an augmented Lagrangian, which reaches the exact hinge while the width is still 
 import math
 from dataclasses import replace
 
-from anyfit._backend import Array
+from anyfit._backend import Array, map_reduce
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import SmoothedHingeLoss, SquaredHingeLoss
@@ -36,7 +36,7 @@ def target_gap(objective: LinearObjective, stopping: Stopping) -> float:
 
 def solve_primal(objective: LinearObjective, columns: Columns, stopping: Stopping) -> Solution:
     """`objective` has the hinge or the squared hinge. A step of `stopping` is one round."""
-    space, rows = objective.space, objective.rows
+    device, rows = objective.device, objective.rows
     params, initial = objective.zeros(), float(objective.n_outputs)
     large, tol = rows.n_rows * rows.n_columns > _SMALL_DATA, target_gap(objective, stopping)
     if large:
@@ -51,13 +51,12 @@ def solve_primal(objective: LinearObjective, columns: Columns, stopping: Stoppin
     # Rows that are not in memory are read by one machine at a time, on all cores. Few rows leave
     # threads nothing to do but wait for the GIL.
     together = rows.resident and rows.n_rows * rows.n_columns > 5 * _SMALL_DATA
-    fold = space.fold if together else space.fold_in_turn
     history, value = [], initial
     with stopping.steps() as steps:
         for _ in steps:
             history.append(value)
             if busy := [machine for machine in machines if machine.is_busy(tol)]:
-                fold(lambda machine: machine.advance(tol), busy)
+                map_reduce(device, lambda machine: machine.advance(tol), busy, parallel=together)
             value = sum(machine.best_value for machine in machines)
             if stopping.early and not any(machine.is_busy(tol) for machine in machines):
                 break
@@ -65,7 +64,7 @@ def solve_primal(objective: LinearObjective, columns: Columns, stopping: Stoppin
     if stopping.early and any(machine.gap > max(stopping.tol, 1e-9) for machine in machines):
         cut_short = stopping.out_of_steps("Raise max_iter or tol, or lower C")
         trouble = cut_short if len(history) == stopping.max_iter else STALLED
-    return Solution(space.xp.concat([machine.best for machine in machines]), history, trouble)
+    return Solution(device.xp.concat([machine.best for machine in machines]), history, trouble)
 
 
 class _Machine:
@@ -79,7 +78,7 @@ class _Machine:
         columns: Columns,
         large: bool,
     ) -> None:
-        space, winner = objective.space, output + (objective.n_outputs == 1)
+        device, winner = objective.device, output + (objective.n_outputs == 1)
         self.objective, self.columns = replace(objective, n_outputs=1), columns
         self.squared = isinstance(objective.loss, SquaredHingeLoss)
         self.params = self.best = params
@@ -88,8 +87,8 @@ class _Machine:
         self.gap, self.best_value, self.idle = math.inf, math.inf, 0
 
         def first_state(block: Block) -> Array:
-            signs = 2 * space.wide(block.y == winner) - 1
-            return space.xp.stack(
+            signs = 2 * device.float64(block.y == winner) - 1
+            return device.xp.stack(
                 [signs, 0 * signs, _shortfalls(block, signs, params), 0 * signs], axis=1
             )
 
@@ -104,23 +103,23 @@ class _Machine:
 
     def _round_objective(self) -> LinearObjective:
         """The smooth objective on the near rows. Notes which rows it leaves out."""
-        whole, space, rows = self.objective, self.objective.space, self.rows
+        whole, device, rows = self.objective, self.objective.device, self.rows
         if self.near is not None:
-            chosen = space.xp.nonzero(self.near)[0]
+            chosen = device.xp.nonzero(self.near)[0]
             few = 0 < chosen.shape[0] < rows.n_rows / 2
-            rows.y[:, LEFT_OUT] = space.wide(~self.near) * float(few)
+            rows.y[:, LEFT_OUT] = device.float64(~self.near) * float(few)
             rows = rows.take(chosen) if few else rows
         penalty = whole.penalty * whole.rows.total_weight / rows.total_weight
         if self.squared:
             rows = rows.each_part(
-                lambda part: replace(part, y=space.cast(part.y[:, SIGN] > 0, space.xp.int64))
+                lambda part: replace(part, y=device.cast(part.y[:, SIGN] > 0, device.xp.int64))
             )
         loss = whole.loss if self.squared else SmoothedHingeLoss(self.width)
         return replace(whole, rows=rows, penalty=penalty, loss=loss)
 
     def _check_all_rows(self) -> tuple[float, float]:
         """Update the multipliers. Returns the mean loss, and how much of it the round missed."""
-        xp, params, width, squared = self.objective.space.xp, self.params, self.width, self.squared
+        xp, params, width, squared = self.objective.device.xp, self.params, self.width, self.squared
 
         def next_state(block: Block) -> Array:
             signs, multipliers, _, left_out = xp.unstack(block.y, axis=1)
@@ -142,7 +141,7 @@ class _Machine:
 
     def advance(self, tol: float) -> int:
         """One round."""
-        xp, objective = self.objective.space.xp, self._round_objective()
+        xp, objective = self.objective.device.xp, self._round_objective()
         preconditioner = Preconditioner(objective, self.columns)
         inner = max(tol / 4, min(self.gap, 0.1) * (0.01 if self.squared else 0.2))
         solution = minimise(objective, preconditioner, self.params, Stopping("", 500, inner))
@@ -169,4 +168,4 @@ class _Machine:
 
 
 def _shortfalls(block: Block, signs: Array, params: Array) -> Array:
-    return 1 - signs * (block.space.wide(block.times(params[:, :-1])[0, :]) + params[0, -1])
+    return 1 - signs * (block.device.float64(block.times(params[:, :-1])[0, :]) + params[0, -1])

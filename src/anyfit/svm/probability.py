@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anyfit._backend import HOST, Array, Space, to_host
+from anyfit._backend import HOST, Array, Device, diagonal_matrix, to_host
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.free_descent import FreeDescent
@@ -24,15 +24,15 @@ def stratified_folds(signs: Array, rng: np.random.Generator) -> list[Array]:
 
 
 def held_out_values(
-    space: Space, kernel: Kernel, prepared: Array, solution: DualSolution, chosen: Array
+    device: Device, kernel: Kernel, prepared: Array, solution: DualSolution, chosen: Array
 ) -> Array:
-    support, queries = (space.take_rows(prepared, space.put(r)) for r in (solution.rows, chosen))
-    beta = space.put(solution.beta, prepared.dtype)
+    support, queries = (device.take_rows(prepared, device.put(r)) for r in (solution.rows, chosen))
+    beta = device.put(solution.beta, prepared.dtype)
 
     def of_block(block: Block) -> Array:
-        return kernel.between(space, block.X, support) @ beta
+        return kernel.between(device, block.X, support) @ beta
 
-    rows = Rows(space, queries, queries.dtype, queries.shape[1])
+    rows = Rows(device, queries, queries.dtype, queries.shape[1])
     return (
         to_host(rows.map(of_block, rows.block_height(len(solution.rows), 256))) + solution.intercept
     )
@@ -55,22 +55,22 @@ def fit_sigmoid(values: Array, positive: Array, weight: Array) -> Array:
     return np.array([slope, level if origin is None else level - slope * origin[0]])
 
 
-def coupled(space: Space, wins: Array, n_classes: int) -> Array:
+def coupled(device: Device, wins: Array, n_classes: int) -> Array:
     """The p, summing to one, that minimises the sum over pairs of (r_ji p_i - r_ij p_j)^2.
 
     `wins` has a row for each pair i < j, with r_ij, the chance that i beats j.
     """
-    xp = space.xp
+    xp = device.xp
     first, second = np.triu_indices(n_classes, 1)
     places = np.full((n_classes, n_classes), 2 * len(first))
     places[first, second], places[second, first] = np.arange(2 * len(first)).reshape(2, -1)
-    chances = space.take_rows(
-        xp.concat([wins, 1 - wins, 0 * wins[:1, :]]), space.put(places.ravel())
+    chances = device.take_rows(
+        xp.concat([wins, 1 - wins, 0 * wins[:1, :]]), device.put(places.ravel())
     )
     r = xp.reshape(chances.T, (-1, n_classes, n_classes))
-    identity = space.diagonal_matrix(space.full(n_classes, 1.0))
+    identity = diagonal_matrix(device, device.full(n_classes, 1.0))
     # Adding one to every entry changes the solution only by a factor, and makes Q invertible.
     Q = identity * xp.sum(r * r, axis=1)[:, None, :] - r * r.mT + 1
-    p = xp.linalg.solve(Q, space.full((r.shape[0], n_classes, 1), 1.0))[:, :, 0]
+    p = xp.linalg.solve(Q, device.full((r.shape[0], n_classes, 1), 1.0))[:, :, 0]
     p = xp.maximum(p, 0.0).T
     return p / xp.sum(p, axis=0)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from anyfit._backend import Array
-from anyfit._backend.compiling import kernel
+from anyfit._backend.jit import jit
 from anyfit.svm.block import MOST_ROWS
 
 
-@kernel(inner=True)
+@jit(inner=True)
 def _argmax(bits: Array) -> int:
     """Of floats, viewed as integers: that maximum is vectorised, and the floats' own is not."""
     best = -(2**63) + 1
@@ -17,7 +17,7 @@ def _argmax(bits: Array) -> int:
     return MOST_ROWS - 1 - (best & MOST_ROWS - 1)
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _tolls(beta: float, low: float, high: float, epsilon: float) -> tuple[float, float]:
     """What is added to a row's residual to score raising it, and lowering it."""
     rise = -np.inf if beta >= high else -epsilon if beta >= 0 else epsilon
@@ -25,7 +25,7 @@ def _tolls(beta: float, low: float, high: float, epsilon: float) -> tuple[float,
     return rise, fall
 
 
-@kernel()
+@jit()
 def smo(
     K: Array,
     residual: Array,

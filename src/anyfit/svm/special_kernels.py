@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Space
+from anyfit._backend import Array, Device
 from anyfit.kernels import Kernel
 
 
@@ -13,15 +13,15 @@ class Precomputed(Kernel):
 
     values: Array
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
-        xp = space.xp
-        rows, columns = (space.cast(numbers[:, 0], xp.int64) for numbers in (A, B))
-        return space.wide(self.values[rows[:, None], columns[None, :]])
+    def between(self, device: Device, A: Array, B: Array) -> Array:
+        xp = device.xp
+        rows, columns = (device.cast(numbers[:, 0], xp.int64) for numbers in (A, B))
+        return device.float64(self.values[rows[:, None], columns[None, :]])
 
 
 @dataclass(frozen=True)
 class FromFunction(Kernel):
     function: Callable[[Array, Array], Array]
 
-    def between(self, space: Space, A: Array, B: Array) -> Array:
+    def between(self, device: Device, A: Array, B: Array) -> Array:
         return self.function(A, B)

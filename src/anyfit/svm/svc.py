@@ -102,7 +102,7 @@ class SVC(KernelMachine, Classifier):
     def _fit(self, rows: Rows) -> None:
         if (self.multiclass, self.decision_function_shape) == ("ovr", "ovo"):
             raise ValueError("decision_function_shape='ovo' needs multiclass='ovo'.")
-        space, n_classes = rows.space, len(self._labels)
+        device, n_classes = rows.device, len(self._labels)
         costs, codes = self._costs(rows), to_host(rows.y)
         members = [np.flatnonzero((codes == k) & (costs > 0)) for k in range(n_classes)]
         self._by_pairs = self.multiclass == "ovo" and n_classes > 2
@@ -128,11 +128,11 @@ class SVC(KernelMachine, Classifier):
         dual = self._laid_out(solutions, support, codes, pairs)
         edges = np.r_[0, np.cumsum(counts)] if self._by_pairs else np.array([0, len(support)])
         self._keep_support(rows, prepared, support, dual, edges)
-        self._pairs = space.put(
+        self._pairs = device.put(
             np.array(pairs if self._by_pairs else [], np.int64).reshape(-1, 2).T
         )
-        self._intercepts = space.put(np.array([solution.intercept for solution in solutions]))
-        self.dual_coef_, self.n_support_ = space.put(dual.copy()), space.put(counts)
+        self._intercepts = device.put(np.array([solution.intercept for solution in solutions]))
+        self.dual_coef_, self.n_support_ = device.put(dual.copy()), device.put(counts)
         self.n_iter_ = max(solution.n_steps for solution in solutions)
         self._set_intercepts(self._intercepts, self._by_machine)
         with self._threads():
@@ -158,7 +158,7 @@ class SVC(KernelMachine, Classifier):
     def _calibrate(
         self, rows: Rows, kernel: Kernel, prepared: Array, problems: list[Problem]
     ) -> Array:
-        space, rng = self._space, generator(self.random_state)
+        device, rng = self._device, generator(self.random_state)
         folds = [stratified_folds(problem.target, rng) for problem in problems]
         parts = [p.take(~held) for p, own in zip(problems, folds, strict=True) for held in own]
         solved = iter(self._solve(kernel, prepared, parts, self.tol))
@@ -169,18 +169,18 @@ class SVC(KernelMachine, Classifier):
                 # A class of one row cannot be held out, and then nothing is.
                 judged = held if held.any() else ~held
                 values[judged] = held_out_values(
-                    space, kernel, prepared, next(solved), problem.rows[judged]
+                    device, kernel, prepared, next(solved), problem.rows[judged]
                 )
             sigmoids.append(
                 fit_sigmoid(values, problem.target > 0, rows.host_sample_weight()[problem.rows])
             )
-        return space.put(np.array(sigmoids))
+        return device.put(np.array(sigmoids))
 
     def _by_machine(self, sums: Array) -> Array:
         """From the groups' sums to the machines': a pair's is the sum of its two classes'."""
         if not self._by_pairs:
             return sums
-        take, height = self._space.take_rows, len(self._labels) - 1
+        take, height = self._device.take_rows, len(self._labels) - 1
         first, second = self._pairs[0, :], self._pairs[1, :]
         return take(sums, first * height + second - 1) + take(sums, second * height + first)
 
@@ -188,23 +188,23 @@ class SVC(KernelMachine, Classifier):
         return self._by_machine(self._group_sums(block)) + self._intercepts[:, None]
 
     def _scores(self, block: Block) -> Array:
-        space, xp, decisions = block.space, block.space.xp, self._decisions(block)
+        device, xp, decisions = block.device, block.device.xp, self._decisions(block)
         if not self._by_pairs:
             return decisions
-        classes = space.arange(len(self._labels))
-        sides = space.wide(classes[:, None] == self._pairs[0, :])
-        sides -= space.wide(classes[:, None] == self._pairs[1, :])
+        classes = device.arange(len(self._labels))
+        sides = device.float64(classes[:, None] == self._pairs[0, :])
+        sides -= device.float64(classes[:, None] == self._pairs[1, :])
         # Class k comes second in k pairs, and wins those that the first does not.
-        votes = sides @ space.wide(decisions >= 0) + space.wide(classes)[:, None]
+        votes = sides @ device.float64(decisions >= 0) + device.float64(classes)[:, None]
         # The summed decisions stay within a third of a vote, and so only break ties.
         confidence = sides @ decisions
         return votes + confidence / (3 * (xp.abs(confidence) + 1))
 
     def _per_row(self, X: Any, function: Callable[[Block], Array]) -> Array:
-        with self._query(X) as (rows, home):
+        with self._query(X) as (rows, user_device):
             dtype = self._answer_dtype(rows)
-            return home.put(
-                self._answer(rows, lambda block: rows.space.cast(function(block), dtype).T)
+            return user_device.put(
+                self._answer(rows, lambda block: rows.device.cast(function(block), dtype).T)
             )
 
     @by_chunk
@@ -228,11 +228,11 @@ class SVC(KernelMachine, Classifier):
         """The probability of each class. Near a boundary, the likeliest may not be `predict`'s."""
 
         def of_block(block: Block) -> Array:
-            xp = block.space.xp
+            xp = block.device.xp
             logits = self._sigmoids[:, :1] * self._decisions(block) + self._sigmoids[:, 1:]
             wins = 1 / (1 + xp.exp(-xp.minimum(xp.maximum(logits, -30.0), 30.0)))
             if self._by_pairs:
-                return coupled(block.space, wins, len(self._labels))
+                return coupled(block.device, wins, len(self._labels))
             return (
                 xp.concat([1 - wins, wins])
                 if len(self._labels) == 2

@@ -59,7 +59,7 @@ class SVR(KernelMachine, Regressor):
         self._keep(locals())
 
     def _fit(self, rows: Rows) -> None:
-        space, costs = rows.space, self._costs(rows)
+        device, costs = rows.device, self._costs(rows)
         counted = np.flatnonzero(costs)
         y, costs = to_host(rows.y)[counted, 0].astype(np.float64), costs[counted]
         level = y[0] + np.average(y - y[0], weights=costs)
@@ -80,8 +80,8 @@ class SVR(KernelMachine, Regressor):
         dual, edges = solution.beta[None, :], np.array([0, len(solution.rows)])
         self._keep_support(rows, prepared, solution.rows, dual, edges)
         self._level = float(level + solution.intercept)
-        self.dual_coef_, self.n_iter_ = space.put(dual.copy()), solution.n_steps
-        self._set_intercepts(space.full(1, self._level), lambda sums: sums)
+        self.dual_coef_, self.n_iter_ = device.put(dual.copy()), solution.n_steps
+        self._set_intercepts(device.full(1, self._level), lambda sums: sums)
 
     def _predict(self, rows: Rows) -> Array:
         return self._answer(

@@ -7,16 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anyfit._backend import Array
-from anyfit._backend.threads import limited_to
-from anyfit._backend.walking import Paths
+from anyfit._backend import Array, limit_threads
 from anyfit._base import Classifier, Model, Regressor, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit.trees.structure import Trees
+from anyfit.trees.traversal import Paths, leaf_means, walk
 from anyfit.trees.view import TreeView
-from anyfit.trees.workers import thread_count
 
 FRACTION = rules.number(
     "a fraction above 0 and up to 1.0", lambda x: not isinstance(x, Integral) and 0 < x <= 1
@@ -114,27 +112,29 @@ class TreeModel(Model):
 
     def _walk(self, rows: Rows, finish: Callable[[Paths, Array], Array]) -> Array:
         """`finish(paths, leaves)` for each block of a query, with a row of leaves for each tree."""
-        space, trees = rows.space, self._trees
-        paths = trees.paths_in(space)
+        device, trees = rows.device, self._trees
+        paths = trees.paths_in(device)
 
         def of_block(block: Block) -> Array:
-            return finish(paths, space.walk(paths, block.X, block.residue))
+            return finish(paths, walk(device, paths, block.X, block.residue))
 
         # The portable walk keeps a dozen arrays with a value for each row and tree.
-        extra = (1 if space.on_host else 8) * len(trees) + 4 * trees.values.shape[1]
-        with limited_to(None if self.n_jobs is None else thread_count(self.n_jobs)):
+        extra = (1 if device.on_host else 8) * len(trees) + 4 * trees.values.shape[1]
+        with limit_threads(self.n_jobs):
             return rows.answer(of_block, extra, at_least=min(4096, 64 * len(trees)))
 
     def _leaves(self, X: Any) -> Array:
-        with self._query(X) as (rows, home):
-            space = rows.space
-            return home.put(
-                self._walk(rows, lambda _, leaves: space.cast(leaves, space.xp.int64).T)
+        with self._query(X) as (rows, user_device):
+            device = rows.device
+            return user_device.put(
+                self._walk(rows, lambda _, leaves: device.cast(leaves, device.xp.int64).T)
             )
 
     def _means(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the trees' mean values, which have a row for each query."""
-        return self._walk(rows, lambda paths, leaves: finish(rows.space.leaf_means(paths, leaves)))
+        return self._walk(
+            rows, lambda paths, leaves: finish(leaf_means(rows.device, paths, leaves))
+        )
 
 
 class TreeClassifier(TreeModel, Classifier):

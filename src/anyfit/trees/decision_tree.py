@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from anyfit._backend import Array
+from anyfit._backend import Array, limit_threads
 from anyfit._base import rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
 from anyfit.trees.base import TreeClassifier, TreeModel, TreeRegressor
+from anyfit.trees.parallel import threads_for
 from anyfit.trees.text import tree_text
 from anyfit.trees.view import TreeView
-from anyfit.trees.workers import start_workers
 
 
 class _DecisionTree(TreeModel):
@@ -25,9 +25,10 @@ class _DecisionTree(TreeModel):
         plan = self._plan(rows.n_rows, rows.n_columns)
         seed = int(generator(self.random_state).integers(2**63))
         weight = np.ones(rows.n_rows) if rows.weight is None else rows.weight
-        with start_workers(self.n_jobs, rows.n_rows * rows.n_columns) as workers:
-            table = Table.of(rows, self._n_classes, workers)
-            self._trees = grow_tree(table, plan, weight, seed, workers, lone=True)
+        with limit_threads(self.n_jobs):
+            threads = threads_for(rows.n_rows * rows.n_columns)
+            table = Table.of(rows, self._n_classes, threads)
+            self._trees = grow_tree(table, plan, weight, seed, threads, lone=True)
         self._describe_columns(rows, table.ranks.missing)
 
     def _verdict(self, node: int) -> str:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from anyfit._backend import Array
-from anyfit._backend.compiling import kernel
+from anyfit._backend.jit import jit
 from anyfit._inputs.rows import Rows
 from anyfit.trees import grower
 from anyfit.trees.grower import COLUMN, LEFT, N_ROWS, RIGHT, Data
 from anyfit.trees.structure import Trees
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def _number_nodes(slots: Array, slot_of: Array, start_of: Array, child_of: Array) -> int:
     """Number the nodes level by level, siblings side by side. Returns how many there are."""
     slot_of[0], start_of[0] = slots[len(slots) - 1, LEFT], 0
@@ -27,7 +27,7 @@ def _number_nodes(slots: Array, slot_of: Array, start_of: Array, child_of: Array
     return count
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def _sum_leaves(data: Data, starts: Array, sizes: Array, values: Array) -> None:
     """Each leaf's weighted class shares, or its weighted mean targets."""
     for leaf in range(len(starts)):

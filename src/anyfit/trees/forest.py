@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from tqdm import tqdm
 
-from anyfit._backend import HOST, Array
+from anyfit._backend import HOST, Array, limit_threads, parallel_map
 from anyfit._base import rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
@@ -24,8 +24,9 @@ from anyfit.trees.base import (
     TreeRegressor,
 )
 from anyfit.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from anyfit.trees.parallel import threads_for
 from anyfit.trees.structure import Trees
-from anyfit.trees.workers import start_workers
+from anyfit.trees.traversal import leaf_means, walk
 
 _RULES = {
     "n_estimators": rules.integer(1),
@@ -60,7 +61,7 @@ class _Forest(TreeModel):
             drawn = weight
             if self.bootstrap:
                 drawn = self._rebalanced(rows, _bootstrap(weight, counted, n_draws, seed))
-            tree = grow_tree(table, plan, drawn, seed, workers.alone(), lone=False)
+            tree = grow_tree(table, plan, drawn, seed, 0, lone=False)
             if not self.oob_score:
                 return tree, None, None
             left_out = np.flatnonzero(drawn == 0)
@@ -73,10 +74,11 @@ class _Forest(TreeModel):
                 left_out_counts[left_out] += 1
             return tree
 
-        work = rows.n_rows * rows.n_columns * self.n_estimators / 50
-        with start_workers(self.n_jobs, work) as workers:
-            table = Table.of(rows, self._n_classes, workers)
-            grown = map(collect, workers.map(grow, seeds))
+        with limit_threads(self.n_jobs):
+            threads = threads_for(rows.n_rows * rows.n_columns * self.n_estimators / 50)
+        table = Table.of(rows, self._n_classes, threads)
+        with parallel_map(grow, seeds, threads) as results:
+            grown = map(collect, results)
             if self.verbose:
                 grown = tqdm(grown, type(self).__name__, self.n_estimators, unit="tree")
             self._trees = Trees.joined(grown, self.n_estimators)
@@ -154,8 +156,8 @@ def _tree_values(tree: Trees, rows: Rows, chosen: Array) -> Array:
     height = max(256, 2**19 // rows.n_columns)
     for start in range(0, len(chosen), height):
         block = rows.take(chosen[start : start + height]).block()
-        values[start : start + height] = HOST.leaf_means(
-            paths, HOST.walk(paths, block.X, block.residue)
+        values[start : start + height] = leaf_means(
+            HOST, paths, walk(HOST, paths, block.X, block.residue)
         )
     return values
 

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from numpy import uint64 as index  # an unsigned index spares the check for a negative one
 
 from anyfit._backend import Array
-from anyfit._backend.compiling import kernel
+from anyfit._backend.jit import jit
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
 # The fields of a slot. A split lies between the values of the rows LOW and HIGH.
@@ -109,7 +109,7 @@ def _prefetch(_context: Any, address: Any) -> Any:
     return void(address), emit
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _read_rank(words: Array, bits: int, rows: Array, i: int, column: int) -> Any:
     """A rank of the node's row i. Waiting for scattered rows would be most of a fit's time."""
     word, later = column * bits >> 5, rows[index(min(i + _AHEAD, len(rows) - 1))]
@@ -117,14 +117,14 @@ def _read_rank(words: Array, bits: int, rows: Array, i: int, column: int) -> Any
     return np.int64(words[rows[index(i)], index(word)]) >> (column * bits & 31) & (1 << bits) - 1
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _xlogx(x: float, table: Array) -> float:
     if len(table):
         return table[index(x)]
     return x * math.log(x) if x > 0 else 0.0
 
 
-@kernel(inner=True)
+@jit(inner=True)
 def _load_node(data: Data, work: Work, criterion: int, start: int, stop: int) -> Node:
     order, n_rows, weight = data.order[start:stop], stop - start, 0.0
     for i in range(n_rows):
@@ -174,7 +174,7 @@ def _load_node(data: Data, work: Work, criterion: int, start: int, stop: int) ->
     return Node(n_rows, False, width, weight, terms, baseline, impurity, 1e-13 * scale)
 
 
-@kernel(inner=True)
+@jit(inner=True)
 def _gather(
     words: Array, bits: int, rows: Array, columns: Array, keys: Array, counts: Array
 ) -> None:
@@ -192,7 +192,7 @@ def _gather(
             counts[c] = end - c * n_rows
 
 
-@kernel(inner=True)
+@jit(inner=True)
 def _sort(keys: Array, spare: Array, buckets: Array, lowest: int, span: int) -> bool:
     """Sort keys whose ranks lie within `span` of `lowest`. True if they have ended in `spare`."""
     count = len(keys)
@@ -228,7 +228,7 @@ def _sort(keys: Array, spare: Array, buckets: Array, lowest: int, span: int) -> 
     return n_passes % 2 == 1
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _scan_classes(
     keys: Array, last: int, best: float, node: Node, work: Work, limits: Limits, table: Array
 ) -> tuple[float, int]:
@@ -268,7 +268,7 @@ def _scan_classes(
     return found, cut
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _scan_targets(
     keys: Array, last: int, best: float, node: Node, work: Work, limits: Limits
 ) -> tuple[float, int]:
@@ -297,7 +297,7 @@ def _scan_targets(
     return found, cut
 
 
-@kernel(inner=True)
+@jit(inner=True)
 def _search(data: Data, limits: Limits, work: Work, node: Node, start: int, columns: Array) -> None:
     """Score each column's best split, unless an earlier column's is clearly better."""
     n_rows, best = node.n_rows, NO_SPLIT
@@ -335,7 +335,7 @@ def _search(data: Data, limits: Limits, work: Work, node: Node, start: int, colu
                     work.scores[column], work.cuts[column], best = score, cut, max(best, score)
 
 
-@kernel(inner=True)
+@jit(inner=True)
 def _partition(data: Data, work: Work, start: int, stop: int, column: int) -> tuple[int, ...]:
     """Split a span, keeping its order. Returns where, and the fields LOW, HIGH and MISSING."""
     cut, missing_left = work.cuts[column] >> 1, work.cuts[column] & 1
@@ -357,7 +357,7 @@ def _partition(data: Data, work: Work, start: int, stop: int, column: int) -> tu
     return start + n_left, low & _POSITION, high, side
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def search_task(data: Data, limits: Limits, work: Work, columns: Array) -> None:
     """Score some columns for the first task, so that several threads can share one large node."""
     start, stop = work.tasks[0, START], work.tasks[0, STOP]
@@ -366,7 +366,7 @@ def search_task(data: Data, limits: Limits, work: Work, columns: Array) -> None:
         _search(data, limits, work, node, start, columns)
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def grow(data: Data, limits: Limits, work: Work, seed: int, one_node: bool, searched: bool) -> int:
     """Grow the first task to its leaves, or split it once. Returns the number of tasks left.
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from anyfit._backend import Array
+from anyfit._backend import Array, cancellation_flag, check_cancelled
 from anyfit._inputs.rows import Rows
 from anyfit.trees import grower
 from anyfit.trees.flattening import flatten
 from anyfit.trees.grower import Data, Limits, Work
+from anyfit.trees.parallel import map_on
 from anyfit.trees.pruning import keep_best_leaves, prune
 from anyfit.trees.ranks import Ranks, rank_columns
 from anyfit.trees.structure import Trees
-from anyfit.trees.workers import Workers
 
 # A lone tree is split into subtrees of at most this share of its rows, whatever the threads.
 _SUBTREE_SHARE = 1 / 16
@@ -40,10 +40,10 @@ class Table:
     target_unit: float
 
     @classmethod
-    def of(cls, rows: Rows, n_classes: int, workers: Workers) -> "Table":
+    def of(cls, rows: Rows, n_classes: int, threads: int) -> "Table":
         if rows.n_rows >= 2**29:
             raise ValueError(f"Trees take fewer than {2**29:,} rows, and X has {rows.n_rows:,}.")
-        ranks = rank_columns(rows.X, rows.residue, workers)
+        ranks = rank_columns(rows.X, rows.residue, threads)
         if n_classes:
             return cls(rows, ranks, n_classes, rows.y.astype(np.uint32), np.empty((0, 0)), 1.0)
         targets = np.array(rows.y, np.float64, order="C")
@@ -64,9 +64,9 @@ class Plan:
 
 
 def grow_tree(
-    table: Table, plan: Plan, weight: Array, seed: int, workers: Workers, lone: bool
+    table: Table, plan: Plan, weight: Array, seed: int, threads: int, lone: bool
 ) -> Trees:
-    """A tree on the rows of positive weight. A `lone` one is shared among the workers."""
+    """A tree on the rows of positive weight. A `lone` one is shared among the threads."""
     weight_unit = _power_of_two_near(float(weight.max()))
     weight = weight if weight_unit == 1 else weight / weight_unit
     order = np.flatnonzero(weight).astype(np.uint32)
@@ -83,7 +83,7 @@ def grow_tree(
         order,
         np.empty((n_slots, 7), np.int32),
         np.empty((n_slots, 2)),
-        workers.cancelled,
+        cancellation_flag(),
     )
     # The grower measures impurity in nats, summed over targets, and times the weight.
     unit = 1 / math.log(2) if criterion == grower.ENTROPY else 1.0
@@ -96,15 +96,15 @@ def grow_tree(
     root = np.array([0, len(order), 0, 0, n_slots - 1, grower.LEFT])
     tasks = [(root, np.arange(table.rows.n_columns))]
     if lone:
-        tasks = _split_large_nodes(table, data, limits, tasks, seed, workers)
+        tasks = _split_large_nodes(table, data, limits, tasks, seed, threads)
 
     def grow_subtree(pending: tuple[Array, Array]) -> int:
         work = _workspace(table, limits, *pending)
-        return grower.grow(data, limits, work, _seed_of(seed, pending[0]), False, False)
+        own = data._replace(cancelled=cancellation_flag())
+        return grower.grow(own, limits, work, _seed_of(seed, pending[0]), False, False)
 
-    list(workers.map(grow_subtree, tasks))
-    if workers.cancelled[0]:
-        raise InterruptedError
+    map_on(threads, grow_subtree, tasks)
+    check_cancelled()
     if plan.max_leaves is not None:
         keep_best_leaves(data, plan.max_leaves)
     if plan.ccp_alpha:
@@ -129,7 +129,7 @@ def _split_large_nodes(
     limits: Limits,
     tasks: list[tuple[Array, Array]],
     seed: int,
-    workers: Workers,
+    threads: int,
 ) -> list[tuple[Array, Array]]:
     """Split nodes, with the threads sharing the columns, until small subtrees are left."""
     n_columns = table.rows.n_columns
@@ -146,14 +146,14 @@ def _split_large_nodes(
             def search(share: Array, work: Work = work) -> None:
                 own = _workspace(table, limits, work.tasks[0], work.columns)
                 grower.search_task(
-                    data, limits, own._replace(scores=work.scores, cuts=work.cuts), share
+                    data._replace(cancelled=cancellation_flag()),
+                    limits,
+                    own._replace(scores=work.scores, cuts=work.cuts),
+                    share,
                 )
 
-            list(
-                workers.map(
-                    search, np.array_split(columns[task[grower.N_CONSTANT] :], workers.count)
-                )
-            )
+            shares = np.array_split(columns[task[grower.N_CONSTANT] :], max(1, threads))
+            map_on(threads, search, shares)
         n_children = grower.grow(data, limits, work, _seed_of(seed, task), True, searched)
         tasks += [(child.copy(), work.columns) for child in work.tasks[:n_children]]
     return sorted(subtrees, key=_size, reverse=True)

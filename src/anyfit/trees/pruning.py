@@ -5,12 +5,12 @@ import heapq
 import numpy as np
 
 from anyfit._backend import Array
-from anyfit._backend.compiling import kernel
+from anyfit._backend.jit import jit
 from anyfit.trees.flattening import numbered
 from anyfit.trees.grower import COLUMN, IMPURITY, LEFT, RIGHT, Data
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def _collapse(slots: Array, cost: Array, slot_of: Array, child_of: Array, price: float) -> None:
     for node in range(len(cost) - 1, -1, -1):
         cost[node] += price

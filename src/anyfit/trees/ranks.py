@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from anyfit._backend import Array
-from anyfit._backend.compiling import kernel
-from anyfit.trees.workers import Workers
+from anyfit._backend.jit import jit
+from anyfit.trees.parallel import map_on
 
 
 class Ranks(NamedTuple):
@@ -17,12 +17,12 @@ class Ranks(NamedTuple):
     missing: Array
 
 
-def rank_columns(X: Array, residue: Array | None, workers: Workers) -> Ranks:
+def rank_columns(X: Array, residue: Array | None, threads: int) -> Ranks:
     """`residue` is what rounding to float64 took from huge integers."""
-    n_rows, n_columns = X.shape
+    (n_rows, n_columns), shares = X.shape, max(1, threads)
     ranks = np.zeros((n_rows, n_columns + -n_columns % 4), np.uint8)
     missing = np.zeros(n_columns, np.int64)
-    width = max(1, min(max(32, 2**17 // n_rows), 2**19 // n_rows, -(-n_columns // workers.count)))
+    width = max(1, min(max(32, 2**17 // n_rows), 2**19 // n_rows, -(-n_columns // shares)))
     height = max(1024, 2**15 // width)
 
     def rank_block(start: int) -> Array:
@@ -35,9 +35,9 @@ def rank_columns(X: Array, residue: Array | None, workers: Workers) -> Ranks:
 
     # A few blocks at a time, so that the ranks are never held twice.
     starts = range(0, n_columns, width)
-    for first in range(0, len(starts), workers.count):
-        batch = starts[first : first + workers.count]
-        for start, block in zip(batch, workers.map(rank_block, batch), strict=True):
+    for first in range(0, len(starts), shares):
+        batch = starts[first : first + shares]
+        for start, block in zip(batch, map_on(threads, rank_block, batch), strict=True):
             ranks = ranks.astype(np.promote_types(ranks.dtype, block.dtype), copy=False)
             ranks[:, start : start + len(block)] = block.T
     return Ranks(ranks.view(np.uint32), 8 * ranks.itemsize, missing)
@@ -64,7 +64,7 @@ def _rank(columns: Array, residues: Array | None, missing: Array) -> Array:
     return ranks
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def _pack(columns: Array, bits: Array, mask: int, keys: Array) -> None:
     """Integers in the order of the floats, with NaN last."""
     for j in range(len(columns)):
@@ -74,7 +74,7 @@ def _pack(columns: Array, bits: Array, mask: int, keys: Array) -> None:
             keys[j, i] = ordered & ~mask | i
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def _number(columns: Array, residues: Array, order: Array, ranks: Array, missing: Array) -> None:
     """`missing` is -1 for a column that `order` fails to sort."""
     for j in range(len(columns)):

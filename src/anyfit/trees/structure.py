@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from anyfit._backend import Array, Space
-from anyfit._backend.walking import Paths
+from anyfit._backend import Array, Device
+from anyfit.trees.traversal import Paths
 
 _BY_NODE = ("links", "threshold", "residue", "value_of", "n_rows", "weight", "impurity")
 
@@ -92,9 +92,9 @@ class Trees:
         """What has been derived from the arrays. It is neither pickled nor saved."""
         return {}
 
-    def paths_in(self, space: Space) -> Paths:
+    def paths_in(self, device: Device) -> Paths:
         """What a prediction needs, copied to a device once."""
-        if space not in self.cache:
+        if device not in self.cache:
             parts = (getattr(self, name) for name in Paths._fields)
-            self.cache[space] = Paths(*(None if a is None else space.put(a) for a in parts))
-        return self.cache[space]
+            self.cache[device] = Paths(*(None if a is None else device.put(a) for a in parts))
+        return self.cache[device]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from anyfit._backend.compiling import kernel
-from anyfit._backend.space import Array
+from anyfit._backend.arrays import Array
+from anyfit._backend.jit import jit
 
 
-@kernel()
+@jit()
 def combine_chosen(factors: Array, X: Array, rows: Array) -> Array:
     out = np.zeros(X.shape[1], X.dtype)
     for i in range(len(rows)):
@@ -16,7 +16,7 @@ def combine_chosen(factors: Array, X: Array, rows: Array) -> Array:
     return out
 
 
-@kernel()
+@jit()
 def sparse_times(W: Array, values: Array, columns: Array, starts: Array) -> Array:
     """Four outputs share each pass over the matrix, and their sums stay in registers."""
     last = len(W) - 1
@@ -34,7 +34,7 @@ def sparse_times(W: Array, values: Array, columns: Array, starts: Array) -> Arra
     return out
 
 
-@kernel()
+@jit()
 def sparse_combine(R: Array, values: Array, columns: Array, starts: Array, width: int) -> Array:
     out = np.zeros((len(R), width))
     for i in range(R.shape[1]):

@@ -1,4 +1,4 @@
-"""How every host kernel is compiled."""
+"""How every host loop is compiled."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,10 +7,10 @@ from typing import Any
 import numba
 
 
-def kernel(inner: bool | None = None, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+def jit(inner: bool | None = None, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile on first use, without the GIL, and cache on disk where some folder is writable.
 
-    A kernel that says whether it is `inner`, that is, called only by other kernels, must allocate
+    A loop that says whether it is `inner`, that is, called only by other loops, must allocate
     nothing. It then counts no references, which threads that share arrays would fight over.
     """
     if inner is not None:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from anyfit._backend.compiling import kernel
-from anyfit._backend.space import Array
+from anyfit._backend.arrays import Array
+from anyfit._backend.jit import jit
 
 TERMS = ("square", "absolute", "product", "largest")
 SQUARE, ABSOLUTE, PRODUCT, LARGEST = range(4)
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _term(left: float, right: float, term: int) -> float:
     if term == PRODUCT:
         return left * right
@@ -19,12 +19,12 @@ def _term(left: float, right: float, term: int) -> float:
     return gap * gap if term == SQUARE else abs(gap)
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _join(near: float, far: float, term: int) -> float:
     return max(near, far) if term == LARGEST else near + far
 
 
-@kernel()
+@jit()
 def pair_sums(A: Array, B: Array, a: Array, b: Array, term: int) -> Array:
     """The additions of `distances.ordered_sum`, in the same order."""
     out = np.empty(len(a))
@@ -44,13 +44,13 @@ def pair_sums(A: Array, B: Array, a: Array, b: Array, term: int) -> Array:
     return out
 
 
-@kernel(inline="always")
+@jit(inline="always")
 def _grow(total: Any, left: Any, right: Any, largest: bool) -> Any:
     gap = abs(left - right)
     return (gap if gap > total else total) if largest else total + gap
 
 
-@kernel(fastmath={"nnan", "nsz", "reassoc"})
+@jit(fastmath={"nnan", "nsz", "reassoc"})
 def all_distances(A: Array, B: Array, largest: bool) -> Array:
     """Manhattan or Chebyshev distances: each value read from B serves four rows of A."""
     (n_a, width), n_b = A.shape, B.shape[0]

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from anyfit._backend.compiling import kernel
-from anyfit._backend.space import Array
+from anyfit._backend.arrays import Array
+from anyfit._backend.jit import jit
 
 
-@kernel()
+@jit()
 def standardise(X: Array, centre: Array, factor: Array, out: Array) -> None:
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
             out[i, j] = (X[i, j] - centre[j]) * factor[j]
 
 
-@kernel()
+@jit()
 def design(X: Array, centre: Array, factor: Array, roots: Array, out: Array) -> None:
     n_rows, width = X.shape
     if out.flags.c_contiguous:
@@ -27,7 +27,7 @@ def design(X: Array, centre: Array, factor: Array, roots: Array, out: Array) -> 
                 out[i, j] = ((X[i, j] - centre[j]) * factor[j] if j < width else 1) * roots[i]
 
 
-@kernel()
+@jit()
 def group_sums(X: Array, groups: Array, weight: Array, n_groups: int) -> tuple[Array, ...]:
     """Each group's weight, its first row, and the sums and squares about that row."""
     width = X.shape[1]
@@ -48,7 +48,7 @@ def group_sums(X: Array, groups: Array, weight: Array, n_groups: int) -> tuple[A
     return total, anchors, sums, squares
 
 
-@kernel()
+@jit()
 def column_argmax(values: Array) -> Array:
     best, rows = values[0].copy(), np.zeros(values.shape[1], np.int64)
     for k in range(1, len(values)):

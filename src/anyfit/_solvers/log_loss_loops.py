@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from anyfit._backend.compiling import kernel
-from anyfit._backend.space import Array
+from anyfit._backend import Array
+from anyfit._backend.jit import jit
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def finish_logistic(z: Array, y: Array, values: Array, odds: Array) -> None:
-    """From exp(-|z|) and its log1p to the slopes and the losses, in place."""
+    """From exp(-|z|) and its log1p to the gradients and the losses, in place."""
     one = z.dtype.type(1)
     for i in range(len(z)):
         error = -z[i] if y[i] else z[i]
@@ -17,7 +17,7 @@ def finish_logistic(z: Array, y: Array, values: Array, odds: Array) -> None:
         odds[i] = -wrong if y[i] else wrong
 
 
-@kernel()
+@jit()
 def start_softmax(z: Array, y: Array, out: Array) -> Array:
     """Write each column less its largest value, and return that of the true class."""
     top = z[0].copy()
@@ -32,9 +32,9 @@ def start_softmax(z: Array, y: Array, out: Array) -> Array:
     return top
 
 
-@kernel()
+@jit()
 def finish_softmax(odds: Array, y: Array) -> Array:
-    """Turn the odds into slopes, and return each column's sum less one."""
+    """Turn the odds into gradients, and return each column's sum less one."""
     one, n_rows = odds.dtype.type(1), len(y)
     surplus, rivals = np.empty(n_rows, odds.dtype), np.zeros(n_rows, odds.dtype)
     for i in range(n_rows):

@@ -1,12 +1,12 @@
-"""Sending rows down trees."""
+"""Compiled stand-ins for `traversal`."""
 
 import numpy as np
 
-from anyfit._backend.compiling import kernel
-from anyfit._backend.space import Array
+from anyfit._backend import Array
+from anyfit._backend.jit import jit
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def walk(
     starts: Array, links: Array, threshold: Array, X: Array, scratch: Array, out: Array
 ) -> None:
@@ -33,7 +33,7 @@ def walk(
             n_active = n_moved
 
 
-@kernel(inner=False)
+@jit(inner=False)
 def add_leaves(starts: Array, value_of: Array, values: Array, leaves: Array, sums: Array) -> None:
     for tree in range(len(leaves)):
         for i in range(len(sums)):

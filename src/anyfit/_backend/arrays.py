@@ -1,0 +1,58 @@
+"""What can be asked of an array of any library, importing none that the user has not."""
+
+import functools
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+
+Array: TypeAlias = Any
+DType: TypeAlias = Any
+
+
+@functools.cache
+def _name_of(_kind: Any, dtype: DType) -> str:
+    # Keyed by kind as well, because dtypes of two libraries must not be compared.
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2]
+
+
+def name_of(dtype: DType) -> str:
+    """The name of an array's dtype, spelled the same in every library: "float32"."""
+    return _name_of(dtype.__class__, np.dtype(dtype) if isinstance(dtype, type) else dtype)
+
+
+def dtype_name(array: Array) -> str:
+    return _name_of(array.dtype.__class__, array.dtype)
+
+
+def is_array(value: object) -> bool:
+    """Whether this is an array of a library that anyfit answers in."""
+    if isinstance(value, np.ndarray | np.generic):
+        return True
+    if compat.is_dask_array(value):
+        raise TypeError(
+            "A Dask array cannot be used here without gathering it. Call .compute() on it if it "
+            "fits in memory."
+        )
+    return (
+        compat.is_torch_array(value)
+        or compat.is_cupy_array(value)
+        or type(value).__module__.startswith("array_api_strict")
+    )
+
+
+def is_chunked(value: object) -> bool:
+    """Whether this is a Dask array."""
+    return type(value) is not np.ndarray and compat.is_dask_array(value)
+
+
+def to_host(array: Array) -> Array:
+    """The array in NumPy, on its own memory where that is the host's."""
+    if isinstance(array, np.ndarray | np.generic):
+        return array
+    if compat.is_torch_array(array):
+        in_numpy = not dtype_name(array).startswith(("bfloat16", "float8"))
+        return (array if in_numpy else array.float()).numpy(force=True)
+    if compat.is_cupy_array(array):
+        return array.get()
+    return np.from_dlpack(array, device="cpu")

@@ -1,0 +1,1 @@
+"""Compiled host loops. Each module is imported at its first use, since it loads Numba."""

@@ -1,0 +1,56 @@
+"""Sums and selections along the rows or the columns of a matrix."""
+
+import numpy as np
+
+from anyfit._backend.arrays import Array
+from anyfit._backend.device import Device
+from anyfit._backend.dispatch import COMPILED_WORK, Operation
+from anyfit._backend.numpy_device import read_only
+
+
+@Operation
+def column_sums(device: Device, X: Array) -> Array:
+    return device.xp.sum(X, axis=0)
+
+
+@column_sums.register("numpy")
+def _(device: Device, X: Array) -> Array:
+    return np.ones(X.shape[0], X.dtype) @ X
+
+
+@Operation
+def row_squares(device: Device, X: Array) -> Array:
+    """The squared length of each row."""
+    return device.xp.sum(X * X, axis=1)
+
+
+@row_squares.register("numpy")
+def _(device: Device, X: Array) -> Array:
+    return np.einsum("ij,ij->i", X, X)
+
+
+@Operation
+def sum_all(device: Device, X: Array) -> Array:
+    """In any order, and in the dtype of X."""
+    return device.xp.sum(X)
+
+
+@sum_all.register("numpy")
+def _(device: Device, X: Array) -> Array:
+    # Not by BLAS, whose threads would go on spinning against ours.
+    return np.einsum(X, range(X.ndim), ()) if X.dtype.char in "fd" else X.sum()
+
+
+@Operation
+def column_argmax(device: Device, values: Array) -> Array:
+    """The row of each column's largest value; the first, among equals."""
+    return device.xp.argmax(values, axis=0)
+
+
+@column_argmax.register("numpy")
+def _(device: Device, values: Array) -> Array:
+    if values.size < COMPILED_WORK // 16 or (values.flags.f_contiguous and len(values) > 16):
+        return values.argmax(axis=0)
+    from anyfit._backend.loops import columns
+
+    return columns.column_argmax(read_only(values))

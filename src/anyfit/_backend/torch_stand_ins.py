@@ -1,0 +1,73 @@
+"""PyTorch's own routines, standing in for portable definitions."""
+
+import importlib.util
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from anyfit._backend import distances, elementwise, linalg, replay, selection, sparse
+from anyfit._backend.arrays import Array
+from anyfit._backend.cuda_graphs import Replay
+from anyfit._backend.device import Device
+
+
+@elementwise.clip.register("torch")
+def _(device: Device, x: Array, low: float | None = None, high: float | None = None) -> Array:
+    return torch.clamp(x, low, high)
+
+
+@linalg.cholesky.register("torch")
+def _(device: Device, A: Array) -> Array | None:
+    R, failed = torch.linalg.cholesky_ex(A, upper=True)
+    return R if bool((failed == 0) & torch.all(R.diagonal() > 0)) else None
+
+
+@linalg.solve_triangular.register("torch")
+def _(device: Device, R: Array, B: Array, transposed: bool = False) -> Array:
+    return torch.linalg.solve_triangular(R.mT if transposed else R, B, upper=not transposed)
+
+
+@sparse.csr_matrix.register("torch")
+def _(device: Device, values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> Any:
+    return torch.sparse_csr_tensor(
+        starts, columns, values, shape, device=device.id, check_invariants=False
+    )
+
+
+@sparse.csr_transpose.register("torch")
+def _(device: Device, matrix: Any) -> Any:
+    return matrix.t().to_sparse_csr()
+
+
+@sparse.csr_matmul.register("torch")
+def _(device: Device, matrix: Any, dense: Array) -> Array:
+    return matrix @ dense.contiguous()
+
+
+@sparse.csr_to_dense.register("torch")
+def _(device: Device, matrix: Any) -> Array:
+    return matrix.to_dense()
+
+
+@replay.replayable.register("torch")
+def _(device: Device, step: Callable[..., None]) -> Callable[..., None]:
+    return Replay(step)
+
+
+@selection.k_smallest.register("torch")
+def _(device: Device, values: Array, k: int) -> Array:
+    return torch.topk(values, k, dim=1, largest=False, sorted=False).indices
+
+
+@distances.all_distances.register("torch")
+def _(device: Device, A: Array, B: Array, p: float) -> Array:
+    if p not in (1, math.inf):
+        return distances.all_distances.portable(device, A, B, p)
+    # Triton comes with PyTorch's CUDA builds for Linux only.
+    if importlib.util.find_spec("triton"):
+        from anyfit._backend import triton_kernels
+
+        return triton_kernels.all_distances(A, B, p == math.inf)
+    return torch.cdist(A, B, p)
