@@ -1,11 +1,13 @@
 """The `backend` fixture: every test that takes it runs once for each library in `--backend`."""
 
+import importlib.util
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.backends import NAMES, make_backend
+import simulators
+from tests.backends import NAMES, make_backend, real_gpu
 
 settings.register_profile(
     "seeded",
@@ -21,13 +23,36 @@ os.environ["MPLBACKEND"] = "Agg"
 
 def pytest_addoption(parser):
     parser.addoption("--backend", action="append", choices=NAMES, help="may be repeated")
+    parser.addoption("--simulate", action="store_true", help="simulate the GPU on the CPU")
+    parser.addoption("--card", choices=simulators.CARDS, default="h100", help="what to simulate")
 
 
 def pytest_configure(config):
-    """NumPy tries the mathematics on many draws. The other backends need only agree."""
-    settings.load_profile(
-        "seeded" if config.getoption("--backend") in (None, ["numpy"]) else "brief"
-    )
+    chosen = config.getoption("--backend")
+    # NumPy tries the mathematics on many draws. The other backends need only agree.
+    settings.load_profile("seeded" if chosen in (None, ["numpy"]) else "brief")
+    if config.getoption("--simulate"):
+        # Both, where PyTorch is installed, since some tests move models from one to the other.
+        for name in simulators.BACKENDS if importlib.util.find_spec("torch") else ["cupy"]:
+            simulators.install(name, config.getoption("--card"))
+    for name in chosen or ():
+        if name in simulators.BACKENDS and not (name in simulators.installed or real_gpu(name)):
+            raise pytest.UsageError(f"{name} finds no GPU. Install it, or try --simulate.")
+
+
+def pytest_report_header(config):
+    if config.getoption("--simulate"):
+        card = simulators.CARDS[config.getoption("--card")].name
+        return [
+            f"The GPU was SIMULATED on the CPU, as an NVIDIA {card}. Nothing ran on a real one."
+        ]
+    chosen = [name for name in config.getoption("--backend") or () if name in simulators.BACKENDS]
+    return [f"{name} ran on a real GPU: {real_gpu(name)}." for name in chosen]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for line in pytest_report_header(config):
+        terminalreporter.write_line(line, bold=True)
 
 
 def pytest_generate_tests(metafunc):
@@ -39,14 +64,18 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Tests that take no backend run with NumPy's alone."""
+    """Those under tests/ that take no backend run with NumPy's alone."""
     if "numpy" not in (config.getoption("--backend") or ["numpy"]):
-        items[:] = [item for item in items if "backend" in getattr(item, "fixturenames", ())]
+        items[:] = [
+            item
+            for item in items
+            if "backend" in item.fixturenames or item.path.parent.name == "gpu_tests"
+        ]
 
 
 @pytest.fixture
-def backend(request, monkeypatch):
-    return make_backend(request.param, monkeypatch)
+def backend(request):
+    return make_backend(request.param)
 
 
 @pytest.fixture

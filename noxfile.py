@@ -10,6 +10,7 @@ import nox
 nox.options.reuse_venv = "yes"
 PROJECT = nox.project.load_toml("pyproject.toml")
 TORCH = "torch==2.13.0"
+WORKERS = ("-n", "auto", "--dist", "loadgroup", "--maxprocesses", "4")
 
 
 def group(name):
@@ -25,13 +26,19 @@ def cuda_extra():
     return version and ("cuda12" if int(version[1]) < 13 else "cuda13")
 
 
-def run_tests(session, folder, backends, *requirements, project="."):
+def run_tests(session, backend, *requirements, folder="tests", options=WORKERS, project="."):
     session.install("-e", project, *group("test"), *requirements)
-    options = [f"--backend={name}" for name in backends]
-    workers = (
-        ["-n", "auto", "--dist", "loadgroup", "--maxprocesses", "4"] if folder == "tests" else []
-    )
-    session.run("pytest", "-q", *workers, *options, *(session.posargs or [folder]))
+    session.run("pytest", "-q", f"--backend={backend}", *options, *(session.posargs or [folder]))
+
+
+def run_gpu_tests(session, backend, *requirements, project="."):
+    if cuda_extra():
+        session.log("nvidia-smi finds a GPU, so the tests run on it.")
+        options = []
+    else:
+        session.warn("nvidia-smi finds no GPU, so the tests run on a SIMULATED one.")
+        options = ["--simulate", *WORKERS]
+    run_tests(session, backend, *requirements, folder="gpu_tests", options=options, project=project)
 
 
 @nox.session
@@ -56,31 +63,30 @@ def layers(session):
 
 @nox.session
 def numpy(session):
-    run_tests(session, "tests", ["numpy"])
+    run_tests(session, "numpy", *group("jax"))
 
 
 @nox.session
 def strict(session):
-    run_tests(session, "tests", ["strict"])
+    run_tests(session, "strict")
 
 
 @nox.session
 def torch(session):
-    run_tests(session, "tests", ["torch", "torch-native"], TORCH, "triton; sys_platform == 'linux'")
+    run_tests(session, "torch", TORCH, "triton; sys_platform == 'linux'")
 
 
 @nox.session(name="torch-cuda")
 def torch_cuda(session):
-    if not cuda_extra():
-        session.skip("nvidia-smi finds no GPU")
-    run_tests(session, "gpu_tests", ["torch-cuda"], TORCH)
+    run_gpu_tests(session, "torch-cuda", TORCH)
 
 
 @nox.session
 def cupy(session):
-    if not (extra := cuda_extra()):
-        session.skip("nvidia-smi finds no GPU")
-    run_tests(session, "gpu_tests", ["cupy"], project=f".[{extra}]")
+    if extra := cuda_extra():
+        run_gpu_tests(session, "cupy", project=f".[{extra}]")
+    else:
+        run_gpu_tests(session, "cupy", *group("nvrtc"))
 
 
 @nox.session

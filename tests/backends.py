@@ -1,5 +1,7 @@
 """The array libraries under test, behind one small interface."""
 
+import functools
+import importlib.util
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +9,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 
+import simulators
 from anyfit._backend import device_of
 
-# CPU tensors are computed by NumPy. "torch-native" sends them down the code that CUDA tensors take.
-NAMES = ("numpy", "strict", "torch", "torch-native", "torch-cuda", "cupy")
+NAMES = ("numpy", "strict", "torch", "torch-cuda", "cupy")
 
 
 @dataclass
@@ -24,6 +26,10 @@ class Backend:
     revert: Any
     #: A SciPy CSR matrix as this library's.
     sparse: Any
+
+    @property
+    def simulated(self):
+        return self.name in simulators.installed
 
     def put(self, values):
         return self.convert(np.asarray(values))
@@ -53,7 +59,23 @@ class Backend:
         return self.call(self.fit(model, X, y, **named).predict, X if query is None else query)
 
 
-def make_backend(name, monkeypatch):
+@functools.cache
+def real_gpu(name):
+    """The model of the card that a GPU backend finds, or None."""
+    library = name.removesuffix("-cuda")
+    if name in simulators.installed or not importlib.util.find_spec(library):
+        return None
+    module = importlib.import_module(library)
+    if library == "torch":
+        return module.cuda.get_device_name() if module.cuda.is_available() else None
+    if not module.is_available():
+        return None
+    return module.cuda.runtime.getDeviceProperties(0)["name"].decode()
+
+
+def make_backend(name):
+    if name in simulators.BACKENDS and not (name in simulators.installed or real_gpu(name)):
+        pytest.fail(f"{name} finds no GPU. Install it, or try --simulate.", pytrace=False)
     if name == "numpy":
         return Backend(name, name, None, lambda a: a, np.asarray, scipy.sparse.csr_array)
     if name == "strict":
@@ -70,9 +92,7 @@ def make_backend(name, monkeypatch):
             lambda _: pytest.skip("array-api-strict has no sparse matrices"),
         )
     if name == "cupy":
-        cupy = pytest.importorskip("cupy", reason="CuPy is not installed")
-        if not cupy.is_available():
-            pytest.skip("CuPy finds no GPU")
+        import cupy
         from cupyx.scipy.sparse import csr_matrix
 
         def to_cupyx(matrix):
@@ -83,10 +103,6 @@ def make_backend(name, monkeypatch):
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     torch.set_num_threads(1)  # the tests run in several processes, on small tensors
     device = "cuda:0" if name == "torch-cuda" else "cpu"
-    if name == "torch-cuda" and not torch.cuda.is_available():
-        pytest.skip("PyTorch finds no GPU")
-    if name == "torch-native":
-        monkeypatch.setattr("anyfit._backend.torch_space.NATIVE_DEVICES", {"cpu"})
 
     def convert(array):
         return torch.from_numpy(array.copy(order="K")).to(device)

@@ -33,7 +33,7 @@ def test_the_readme_snippet():
 
 
 def test_mnist(backend):
-    if backend.name in ("strict", "torch-native"):
+    if backend.name == "strict" or backend.simulated:
         pytest.skip("stands in for a GPU, and is too slow on a CPU for 60,000 images")
     path = public_data("mnist.npz")
     (softmax, linear), (_, nearest), (_, bayes) = example("mnist")["run"](path, backend.put)

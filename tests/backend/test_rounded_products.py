@@ -1,6 +1,8 @@
 """Results hold when float32 products keep only TF32's ten bits."""
 
 import contextlib
+import os
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,24 +13,23 @@ import anyfit
 
 @contextlib.contextmanager
 def tf32(backend):
-    """The real switch on CUDA tensors, and an imitation of it on the CPU."""
-    if backend.name not in ("torch-native", "torch-cuda"):
-        pytest.skip("needs products computed by PyTorch")
+    """The library's own switch, which the simulators obey too."""
+    if backend.name == "cupy":
+        if not backend.simulated:
+            pytest.skip("CuPy reads CUPY_TF32 once, at its first product")
+        with mock.patch.dict(os.environ, CUPY_TF32="1"):
+            yield
+        return
+    if backend.name != "torch-cuda":
+        pytest.skip("only a GPU has TF32")
     import torch
 
-    class Truncating(torch.overrides.TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            if "matmul" in function.__name__ and args[0].dtype == torch.float32:
-                args = [(a.contiguous().view(torch.int32) & -8192).view(a.dtype) for a in args]
-            return function(*args, **kwargs or {})
-
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("high")
+    switches = torch.backends.cuda.matmul
+    before, switches.fp32_precision = switches.fp32_precision, "tf32"
     try:
-        with Truncating() if backend.name == "torch-native" else contextlib.nullcontext():
-            yield
+        yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        switches.fp32_precision = before
 
 
 def test_fits_and_searches_under_tf32(backend):

@@ -159,7 +159,7 @@ for dtype in (torch.float32, torch.float64):
 
 
 def test_the_triton_kernel_under_its_interpreter(backend):
-    if backend.name != "torch-native":
+    if backend.name != "torch":
         pytest.skip("runs once, with PyTorch on the CPU")
     pytest.importorskip("triton")
     environment = {**os.environ, "TRITON_INTERPRET": "1"}

@@ -153,7 +153,7 @@ def test_divergence_is_an_error_and_a_crawl_is_a_warning(backend):
 @pytest.mark.parametrize(("loss", "n_outputs"), LOSSES)
 def test_a_step_neither_reads_from_the_device_nor_sends_to_it(backend, adam, loss, n_outputs):
     """Either would break its capture as a CUDA graph."""
-    if backend.name not in ("torch-native", "torch-cuda"):
+    if backend.name != "torch-cuda":
         pytest.skip("only PyTorch replays steps")
     import torch
 

@@ -1,0 +1,39 @@
+"""Fixtures that need a simulated GPU."""
+
+import pytest
+
+import simulators
+
+
+@pytest.fixture
+def simulator(backend):
+    if not backend.simulated:
+        pytest.skip("only a simulated GPU can show this")
+    return simulators.installed[backend.name]
+
+
+@pytest.fixture
+def counting(simulator):
+    """`with counting() as counts:` gives the launches, waits and bytes of the work inside."""
+    return simulator.counting
+
+
+@pytest.fixture(params=["h100", "t4"])
+def card(request, backend, monkeypatch):
+    """The name of a card with fast float64, then of one without. The simulators become it."""
+    card = simulators.CARDS[request.param]
+    if not backend.simulated and _capability(backend) != card.capability:
+        pytest.skip(f"the GPU is not of the {card.name}'s kind")
+    for gpu in simulators.installed.values():
+        monkeypatch.setattr(gpu, "card", card)
+    return request.param
+
+
+def _capability(backend):
+    if backend.library == "cupy":
+        import cupy
+
+        return divmod(int(cupy.cuda.Device().compute_capability), 10)
+    import torch
+
+    return torch.cuda.get_device_capability()
