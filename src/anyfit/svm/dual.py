@@ -59,14 +59,16 @@ def solve_dual(
     """Stop when no pair of rows violates optimality by over `tol`. `report` hears of each round."""
     n_rows, epsilon = len(problem.rows), problem.epsilon
     beta, residual = np.zeros(n_rows), problem.target.copy()
-    working, n_steps = np.arange(0), 0
+    working, n_steps, diagonal = np.arange(0), 0, np.zeros(n_rows)
     whole = kernel.block(np.arange(n_rows)) if n_rows <= _WHOLE else None
     while True:
         rise, fall = violations(beta, residual, problem.low, problem.high, epsilon)
         top, bottom = rise.max(), fall.min()
         check_cancelled()
         report(top - bottom)
-        if top - bottom <= tol or n_steps >= max_steps:
+        # A residual sums terms of about these sizes, and says nothing below their rounding.
+        rounding = 2.0**-53 * np.abs(beta * diagonal).max()
+        if top - bottom <= max(tol, rounding) or n_steps >= max_steps:
             break
         if whole is None:
             working = next_working_set(working, rise, fall)
@@ -80,13 +82,14 @@ def solve_dual(
         change = part - beta[working]
         if not (moved := change != 0).any():
             break
-        beta[working] = part
+        beta[working], diagonal[working] = part, K.diagonal()
         if whole is None:
             residual -= kernel.combine(working[moved], change[moved])
         else:
             residual = problem.target - whole @ beta
     support = beta != 0
-    converged, reach = bool(top - bottom <= tol), float(np.ptp(problem.target - residual))
+    converged = bool(max(top - bottom, rounding) <= tol)
+    reach = float(np.ptp(problem.target - residual))
     rows = problem.rows[support]
     return DualSolution(rows, beta[support], intercept_of(rise, fall), n_steps, converged, reach)
 
