@@ -2,23 +2,18 @@
 
 import importlib.util
 import os
+from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 import simulators
 from tests.backends import NAMES, make_backend, real_gpu
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=12,
-    suppress_health_check=list(HealthCheck),
-)
-settings.register_profile("brief", settings.get_profile("seeded"), max_examples=3)
 os.environ["MPLBACKEND"] = "Agg"
+# Processes that the tests start must find this checkout too.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).with_name("src")), os.environ.get("PYTHONPATH")])
+)
 
 
 def pytest_addoption(parser):
@@ -27,10 +22,25 @@ def pytest_addoption(parser):
     parser.addoption("--card", choices=simulators.CARDS, default="h100", help="what to simulate")
 
 
+def _seed_hypothesis(max_examples):
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=max_examples,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
+
+
 def pytest_configure(config):
     chosen = config.getoption("--backend")
-    # NumPy tries the mathematics on many draws. The other backends need only agree.
-    settings.load_profile("seeded" if chosen in (None, ["numpy"]) else "brief")
+    if importlib.util.find_spec("hypothesis"):
+        # NumPy tries the mathematics on many draws. The other backends need only agree.
+        _seed_hypothesis(12 if chosen in (None, ["numpy"]) else 3)
     if config.getoption("--simulate"):
         # Both, where PyTorch is installed, since some tests move models from one to the other.
         for name in simulators.BACKENDS if importlib.util.find_spec("torch") else ["cupy"]:

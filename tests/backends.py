@@ -79,8 +79,7 @@ def make_backend(name):
     if name == "numpy":
         return Backend(name, name, None, lambda a: a, np.asarray, scipy.sparse.csr_array)
     if name == "strict":
-        import array_api_strict as xp
-
+        xp = pytest.importorskip("array_api_strict")
         # NumPy cannot read an array on this device, nor mix it with one on the default device.
         device = xp.Device("device1")
         return Backend(

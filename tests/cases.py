@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -57,8 +56,6 @@ REGRESSORS = [
 SUPERVISED = CLASSIFIERS + REGRESSORS
 OTHERS = [anyfit.StandardScaler(), anyfit.PolynomialFeatures(), anyfit.NearestNeighbors()]
 WEIGHTED = [model for model in SUPERVISED if has_fit_parameter(model, "sample_weight")]
-
-seeds = st.integers(0, 2**32 - 1)
 
 
 def each(models):

@@ -1,10 +1,12 @@
 """Each lesson of the course shows what it claims to."""
 
 import pytest
-from matplotlib import pyplot
 
 from tests.cases import public_data
+from tests.optional import optional
 from tests.test_examples import example
+
+pyplot = optional("matplotlib.pyplot")
 
 CLAIMS = {
     "gradient_descent": lambda n: abs(n["descent"].bias - 4.21509616) < 1e-2,

@@ -5,18 +5,22 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from scipy.special import logsumexp
 
 from tests.cases import public_data
+from tests.optional import NAMES, pd, pl
 
 ROOT = Path(__file__).parents[1]
 
 
 def example(name):
-    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    try:
+        return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    except ModuleNotFoundError as error:
+        if error.name not in NAMES:
+            raise
+        pytest.skip(f"needs {error.name}")
 
 
 def test_quickstart(capsys):

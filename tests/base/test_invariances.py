@@ -1,7 +1,6 @@
 """Seeded properties: weights, shifts, units and row order matter only where they should."""
 
 import numpy as np
-from hypothesis import given
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
 
@@ -13,9 +12,9 @@ from tests.cases import (
     WEIGHTED,
     each,
     richest_answer,
-    seeds,
     without,
 )
+from tests.optional import given, seeds
 
 BY_BATCH = ("SGDRegressor", "Perceptron", "RandomForestClassifier", "RandomForestRegressor")
 COUNTING = ("MultinomialNB", "BernoulliNB")

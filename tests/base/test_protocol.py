@@ -6,9 +6,7 @@ import sys
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
-from matplotlib import pyplot
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -17,6 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import anyfit
 from tests.cases import OTHERS, SUPERVISED, clusters, each
+from tests.optional import optional, pd
+
+pyplot = optional("matplotlib.pyplot")
 
 WORKFLOW = [anyfit.TableEncoder(), anyfit.GridSearchCV(anyfit.Ridge(), {"alpha": [1, 2]}, cv=2)]
 MODULES = (anyfit, anyfit.metrics, anyfit.kernels, anyfit.plot)
@@ -63,6 +64,10 @@ def test_docstring_example(public):
     if inspect.ismodule(public):
         assert public.__doc__
         return
+    if draws := public.__module__.startswith("anyfit.plot"):
+        pytest.importorskip("matplotlib")
+    if "import pandas" in public.__doc__:
+        pytest.importorskip("pandas")
     names = {
         **vars(anyfit),
         **vars(anyfit.metrics),
@@ -71,7 +76,8 @@ def test_docstring_example(public):
     }
     example = doctest.DocTestParser().get_doctest(public.__doc__, names, public.__name__, "", 0)
     failed, attempted = doctest.DocTestRunner().run(example)
-    pyplot.close("all")
+    if draws:
+        pyplot.close("all")
     assert (failed, attempted > 0) == (0, True)
 
 

@@ -1,7 +1,6 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn.gaussian_process
 from numpy.testing import assert_allclose
@@ -15,6 +14,7 @@ from anyfit.gaussian_process.exact import Exact
 from anyfit.gaussian_process.inducing import Inducing
 from anyfit.kernels import RBF, Linear, Matern, Periodic, Polynomial, RationalQuadratic
 from tests.cases import column, public_data
+from tests.optional import pd
 
 
 def draw(n_rows, noise=0.2, seed=0):

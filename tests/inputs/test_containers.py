@@ -1,11 +1,9 @@
 """Data as people hold it."""
 
+from datetime import datetime
 from decimal import Decimal
 
 import numpy as np
-import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,6 +13,7 @@ from sklearn.utils import get_tags
 
 import anyfit
 from tests.cases import OTHERS, SUPERVISED, clusters, each, richest_answer, task
+from tests.optional import pa, pd, pl
 
 COLUMNS = {"a": [0, 1, 0, 2, 5], "b": [0.0, 0.5, 1, 3, 1], "c": [True, False, False, True, False]}
 TARGET = [100.0, 6, 10, 132, 15]  # a + 10 b + 100 c
@@ -58,7 +57,7 @@ def test_a_refit_forgets_the_names():
         ([1.5, None, 3, 4, 5], "NaN .* column 'odd'"),
         ([1, None, 3, 4, 5], "NaN .* column 'odd'"),
         ([True, None, False, True, True], "NaN .* column 'odd'"),
-        (list(pd.date_range("2020-01-01", periods=5).to_pydatetime()), "Column 'odd' of X holds"),
+        ([datetime(2020, 1, day) for day in range(1, 6)], "Column 'odd' of X holds"),
     ],
 )
 def test_an_unusable_column_is_named(frame, values, message):
@@ -73,13 +72,13 @@ def test_an_unusable_column_is_named(frame, values, message):
         ([[1, 2], [3]], "not all of one length"),
         ([[1, None], [2, 3]], "NaN .* column 1"),
         (np.ma.array(np.eye(2), mask=np.eye(2)), "masked"),
-        (pd.DataFrame({"k": pd.Categorical([1, 2])}), "'k' of X holds categories"),
-        (pd.DataFrame(np.eye(2), columns=["a", "a"]), "rename"),
-        (pl.LazyFrame({"a": [1, 2]}), "collect"),
-        (pd.Series([1, 2]), "Reshape"),
+        (lambda: pd.DataFrame({"k": pd.Categorical([1, 2])}), "'k' of X holds categories"),
+        (lambda: pd.DataFrame(np.eye(2), columns=["a", "a"]), "rename"),
+        (lambda: pl.LazyFrame({"a": [1, 2]}), "collect"),
+        (lambda: pd.Series([1, 2]), "Reshape"),
         (np.array([[1], [2]], "M8[D]"), "dates"),
         (np.array([[np.datetime64("2020")]] * 2, object), "Column 0 of X holds dates"),
-        (pl.DataFrame({"e": np.eye(2)}), "'e' of X holds lists"),
+        (lambda: pl.DataFrame({"e": np.eye(2)}), "'e' of X holds lists"),
         ("file.csv", "must be an array"),
         (None, "must be an array"),
         (np.array([[1e200], [-1e200]]), "Column 0 of X .* too large"),
@@ -87,6 +86,7 @@ def test_an_unusable_column_is_named(frame, values, message):
     ],
 )
 def test_unusable_features(X, message):
+    X = X() if callable(X) else X
     with pytest.raises((ValueError, TypeError), match=message):
         anyfit.LinearRegression().fit(X, [1, 2])
 

@@ -3,19 +3,18 @@
 import os
 import warnings
 
-import dask
-import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
 
 import anyfit
 from tests.cases import OTHERS, SUPERVISED, WEIGHTED, each, richest_answer, task
+from tests.optional import needs, optional
 
-pytestmark = pytest.mark.xdist_group("cluster")
+dask, da, distributed = map(optional, ("dask", "dask.array", "distributed"))
+pytestmark = [needs("dask"), pytest.mark.xdist_group("cluster")]
 ALL = SUPERVISED + OTHERS
 IN_PARTS = [model for model in ALL if model._fits_in_parts]
 
@@ -25,8 +24,8 @@ def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         warnings.catch_warnings(action="ignore"),
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
-        Client(local, set_as_default=False) as client,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
 

@@ -9,10 +9,14 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from tests.cases import WEIGHTED, each, richest_answer, task
+from tests.optional import needs
 
 SCRIPT = """
-import resource, sys, dask, dask.array as da, numpy as np, psutil, anyfit
+import resource, sys, numpy as np, psutil, anyfit
 path, through_dask = sys.argv[1], sys.argv[2] == "dask"
+if through_dask:
+    import dask, dask.array as da
+    dask.config.set(num_workers=1)
 mapped = np.load(path, mmap_mode="r")
 y = (mapped[:, 0] > 500) ^ (np.arange(len(mapped)) % 5 == 0)  # a fifth are flipped
 weight = np.arange(len(y)) % 9
@@ -33,20 +37,21 @@ def fit_all(count):
         scores.append(model.fit(X, *some).score(X, y[:count]) / 0.8)
     return [*scores, anyfit.Ridge().fit(X, *some).score(X, y[:count]) / (0.75 * 0.6**2)]
 
-with dask.config.set(num_workers=1):
-    fit_all(20_000)  # loads the libraries and starts their threads
-    limit = psutil.Process().memory_info().data + mapped.nbytes // 4
-    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-    print(*fit_all(len(y)))
-    try:
-        np.array(mapped)
-    except MemoryError:
-        print(1)
+fit_all(20_000)  # loads the libraries and starts their threads
+limit = psutil.Process().memory_info().data + mapped.nbytes // 4
+resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+print(*fit_all(len(y)))
+try:
+    np.array(mapped)
+except MemoryError:
+    print(1)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's RLIMIT_DATA")
-@pytest.mark.parametrize(("route", "dtype"), [("map", ">f8"), ("dask", "i8")])
+@pytest.mark.parametrize(
+    ("route", "dtype"), [("map", ">f8"), pytest.param("dask", "i8", marks=needs("dask"))]
+)
 def test_data_four_times_the_cap(route, dtype, tmp_path):
     path, rng = tmp_path / "X.npy", np.random.default_rng(0)
     X = np.lib.format.open_memmap(path, "w+", dtype, (400_000, 100))

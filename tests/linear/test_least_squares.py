@@ -1,18 +1,17 @@
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.sparse
 import sklearn.linear_model
-from hypothesis import given
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 
 import anyfit
-from tests.cases import column, public_data, seeds
+from tests.cases import column, public_data
+from tests.optional import given, pd, seeds
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
 NIST += [f"Wampler{i}" for i in range(1, 6)]
@@ -117,8 +116,6 @@ def test_shortening_never_spoils_the_fit(backend, step, degree):
 
 
 def test_a_frame_remembers_which_columns_were_float32():
-    import pandas as pd
-
     rng = np.random.default_rng(1)
     celsius, count = rng.uniform(15, 16, 50), rng.integers(0, 9, 50)
     frame = pd.DataFrame({"c": celsius, "k": celsius + 273.15}, dtype="f4").assign(n=count)

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 import anyfit
-from tests.cases import column, seeds
+from tests.cases import column
+from tests.optional import given, seeds
 
 
 @given(seed=seeds)

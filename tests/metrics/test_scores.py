@@ -3,12 +3,12 @@ import warnings
 import numpy as np
 import pytest
 import sklearn.metrics
-from hypothesis import given
 from numpy.testing import assert_allclose
 
 import anyfit
 from anyfit.metrics import accuracy_score, r2_score
-from tests.cases import column, seeds
+from tests.cases import column
+from tests.optional import given, seeds
 
 
 @given(seed=seeds)

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn.naive_bayes
 from numpy.testing import assert_allclose
@@ -10,6 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import anyfit
 from tests.cases import column, each, public_data
+from tests.optional import pd
 
 MODELS = [anyfit.GaussianNB(), anyfit.MultinomialNB(), anyfit.BernoulliNB()]
 

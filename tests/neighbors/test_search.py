@@ -4,13 +4,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import anyfit
 from anyfit.neighbors.kd_tree import KdTree
-from tests.cases import column, seeds
+from tests.cases import column
+from tests.optional import given, seeds
 
 METRICS = {
     "euclidean": ({}, {}),

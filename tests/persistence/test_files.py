@@ -3,7 +3,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +13,7 @@ import anyfit
 from anyfit.kernels import RBF, Linear, Periodic
 from anyfit.persistence.files import _checksum
 from tests.cases import OTHERS, SUPERVISED, clusters, each, richest_answer, task
+from tests.optional import pd
 
 VARIANTS = [
     anyfit.SVC(

@@ -1,11 +1,12 @@
 import numpy as np
-import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import anyfit
 from anyfit import plot
+from tests.optional import optional, pd
+
+Figure = optional("matplotlib.figure").Figure
 
 
 @pytest.fixture

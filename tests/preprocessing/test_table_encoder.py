@@ -2,12 +2,11 @@ import datetime
 import io
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
 import anyfit
+from tests.optional import pd, pl
 
 CSV = """count,mass,ok,site,zip,day
 1,0.5,True,b,007,1970-01-03

@@ -1,10 +1,10 @@
-import pandas as pd
 import pytest
 import scipy.sparse
 
 import anyfit
 from anyfit.selection import candidates
 from tests.cases import clusters
+from tests.optional import pd
 
 
 def test_a_regression_on_any_backend(backend):

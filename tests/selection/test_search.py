@@ -1,8 +1,6 @@
 import warnings
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse
 import sklearn.linear_model
@@ -13,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 import anyfit
 from anyfit._base.scorers import SCORERS
 from anyfit.neighbors.index import Index
+from tests.optional import pd, pl
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(90, 5))

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
 from numpy.testing import assert_allclose
 
 from anyfit._backend import to_host
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
-from tests.cases import seeds
+from tests.optional import given, seeds
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn.tree
 from numpy.testing import assert_allclose
 
 import anyfit
+from tests.optional import pd
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(600, 5)).astype("f4")

@@ -3,17 +3,15 @@
 import pickle
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 import sklearn.tree
-from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
 
 import anyfit
 from anyfit.trees.ranks import rank_columns
-from tests.cases import column, seeds
+from tests.cases import column
+from tests.optional import given, pd, pl, seeds, settings
 
 
 def tree_for(criterion, library=anyfit, **options):
