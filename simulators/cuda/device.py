@@ -18,6 +18,7 @@ class _Thread(threading.local):
 
 class Device(Gpu):
     Counts, OutOfMemoryError = TimedCounts, torch.OutOfMemoryError
+    memory_fraction = 1.0
 
     def __init__(self):
         super().__init__()

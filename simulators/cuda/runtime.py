@@ -58,6 +58,8 @@ def replace_runtime(gpu):
         synchronize=lambda *_: gpu.wait(),
         empty_cache=lambda: None,
         mem_get_info=lambda *_: (gpu.capacity - gpu.allocated, gpu.capacity),
+        get_per_process_memory_fraction=lambda *_: gpu.memory_fraction,
+        set_per_process_memory_fraction=lambda share, *_: setattr(gpu, "memory_fraction", share),
         memory_allocated=lambda *_: gpu.allocated,
         memory_reserved=lambda *_: gpu.allocated,
         max_memory_allocated=lambda *_: gpu.peak,

@@ -34,11 +34,9 @@ for _name in ["all", "any", "argmax", "argmin", "max", "mean", "min", "sum"]:
 
 tensordot = einsum = None  # Dask looks them up; anyfit calls neither
 
-_pool = cuda.MemoryPool()
-
 
 def get_default_memory_pool():
-    return _pool
+    return cuda.default_pool
 
 
 def is_available():

@@ -1,6 +1,15 @@
 """Where arrays live, and the few operations that the Array API standard lacks."""
 
-from anyfit._backend.arrays import Array, DType, dtype_name, is_array, is_chunked, name_of, to_host
+from anyfit._backend.arrays import (
+    Array,
+    DType,
+    dtype_name,
+    is_array,
+    is_chunked,
+    is_extension_dtype,
+    name_of,
+    to_host,
+)
 from anyfit._backend.device import Device
 from anyfit._backend.dispatch import Operation
 from anyfit._backend.distances import all_distances, pair_sums
@@ -75,6 +84,7 @@ __all__ = [
     "invert_triangular",
     "is_array",
     "is_chunked",
+    "is_extension_dtype",
     "k_smallest",
     "limit_threads",
     "map_reduce",

@@ -1,6 +1,7 @@
 """What can be asked of an array of any library, importing none that the user has not."""
 
 import functools
+import sys
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
@@ -37,8 +38,21 @@ def is_array(value: object) -> bool:
     return (
         compat.is_torch_array(value)
         or compat.is_cupy_array(value)
+        or is_jax_array(value)
         or type(value).__module__.startswith("array_api_strict")
     )
+
+
+def is_jax_array(value: object) -> bool:
+    jax = sys.modules.get("jax")
+    if not isinstance(value, getattr(jax, "Array", ())):
+        return False
+    if jax and isinstance(value, jax.core.Tracer):
+        raise TypeError(
+            "A JAX tracer has no values, so anyfit cannot run under jit, grad or vmap. Call it "
+            "outside them, or through jax.pure_callback."
+        )
+    return True
 
 
 def is_chunked(value: object) -> bool:
@@ -46,13 +60,27 @@ def is_chunked(value: object) -> bool:
     return type(value) is not np.ndarray and compat.is_dask_array(value)
 
 
-def to_host(array: Array) -> Array:
-    """The array in NumPy, on its own memory where that is the host's."""
-    if isinstance(array, np.ndarray | np.generic):
+def is_extension_dtype(dtype: DType) -> bool:
+    """Whether it is one that ml_dtypes adds to NumPy, such as bfloat16 and the 8-bit floats."""
+    return dtype.isbuiltin == 2 and dtype.type.__module__ == "ml_dtypes"
+
+
+def widened(array: Array) -> Array:
+    """A NumPy or CuPy array in one of the standard's dtypes, which holds the same values."""
+    if not is_extension_dtype(array.dtype):
         return array
+    return array.astype(np.int8 if "int" in array.dtype.name else np.float32)
+
+
+def to_host(array: Array) -> Array:
+    """The array in NumPy and one of its dtypes, on its own memory where that is the host's."""
+    if isinstance(array, np.ndarray | np.generic):
+        return widened(array)
     if compat.is_torch_array(array):
         in_numpy = not dtype_name(array).startswith(("bfloat16", "float8"))
         return (array if in_numpy else array.float()).numpy(force=True)
     if compat.is_cupy_array(array):
-        return array.get()
+        return widened(array.get())
+    if is_jax_array(array):
+        return widened(np.asarray(array))
     return np.from_dlpack(array, device="cpu")

@@ -9,8 +9,8 @@ import cupy
 import numpy as np
 
 from anyfit._backend import cupy_stand_ins  # noqa: F401 (registers them)
-from anyfit._backend.arrays import Array, dtype_name, to_host
-from anyfit._backend.device import Gpu
+from anyfit._backend.arrays import Array, dtype_name, is_extension_dtype, to_host, widened
+from anyfit._backend.device import Gpu, parse_device
 from anyfit._backend.profile import Profile, gpu_profile
 
 
@@ -21,8 +21,13 @@ class CupyDevice(Gpu):
 
     @classmethod
     def named(cls, name: Any = None) -> "CupyDevice":
-        number = cupy.cuda.runtime.getDevice() if name is None else name
-        return cls(int(str(getattr(number, "id", number)).split(":")[-1]))
+        (kind, number), count = parse_device(name), cupy.cuda.runtime.getDeviceCount()
+        if kind not in (None, "cuda", "gpu") or (number or 0) >= count:
+            raise ValueError(
+                f"CuPy has no device {name!r}. It finds {count} GPU(s), numbered from 0. For the "
+                "CPU, use to('numpy')."
+            )
+        return cls(cupy.cuda.runtime.getDevice() if number is None else number)
 
     @property
     def profile(self) -> Profile:
@@ -35,16 +40,23 @@ class CupyDevice(Gpu):
         with super().active(), cupy.cuda.Device(self.id):
             yield
 
+    def unpickles_in_place(self) -> bool:
+        return cupy.cuda.runtime.getDevice() == self.id
+
     def _receive(self, array: Array) -> Array:
-        if isinstance(array, cupy.ndarray) and array.device.id == self.id:
+        here = isinstance(array, cupy.ndarray) and array.device.id == self.id
+        if here and not is_extension_dtype(array.dtype):
             return array
         with cupy.cuda.Device(self.id):
             if isinstance(array, cupy.ndarray):
-                return array.copy()
+                return widened(array if here else array.copy())
             if getattr(array, "is_cuda", False):
                 tensor = array.detach()
-                tensor = tensor.float() if dtype_name(tensor) == "bfloat16" else tensor
-                return cupy.from_dlpack(tensor).copy()
+                in_cupy = not dtype_name(tensor).startswith(("bfloat16", "float8"))
+                # CuPy orders its stream after PyTorch's only on the current device.
+                with cupy.cuda.Device(tensor.device.index):
+                    shared = cupy.from_dlpack(tensor if in_cupy else tensor.float())
+                return shared.copy()
             values = np.asarray(to_host(array))
             return cupy.asarray(values.astype(values.dtype.newbyteorder("="), copy=False))
 
@@ -56,4 +68,10 @@ class CupyDevice(Gpu):
 
     def free_bytes(self) -> int:
         with cupy.cuda.Device(self.id):
-            return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+            free, total = cupy.cuda.runtime.memGetInfo()
+            pool = getattr(cupy.cuda.get_allocator(), "__self__", None)
+            if not isinstance(pool, cupy.cuda.MemoryPool):
+                return self._free_in_unknown_allocator(free, total)
+            # A limit of zero is none.
+            allowed = (pool.get_limit() or total) - pool.used_bytes()
+            return max(0, min(free + pool.free_bytes(), allowed))

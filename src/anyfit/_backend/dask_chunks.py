@@ -3,6 +3,7 @@
 Whichever scheduler the user has chosen does the work.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,8 @@ import numpy as np
 
 from anyfit._backend import blas, threads
 from anyfit._backend.arrays import Array, is_chunked
+from anyfit._backend.device import Device
+from anyfit._backend.lookup import device_of
 
 # Results are merged this many at a time, on the workers.
 _FAN_IN = 8
@@ -39,14 +42,13 @@ def mapped(function: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
     return [run(task, *parts) for parts in zip(*columns, strict=True)]
 
 
-def merged(results: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
+def merged(device: Device, results: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
     """The delayed merge of delayed results, in their order. A result of None is no result."""
 
     def merge_all(*parts: Any) -> Any:
-        total = None
-        for part in parts:
-            total = part if total is None else total if part is None else merge(total, part)
-        return total
+        present = [part for part in parts if part is not None]
+        with device.active():
+            return functools.reduce(merge, present) if present else None
 
     while len(results) > 1:
         padded = results + [None] * (-len(results) % _FAN_IN)
@@ -64,10 +66,26 @@ def persisted(values: list[Any]) -> list[Any]:
     return list(dask.persist(*values, optimize_graph=False))
 
 
+def _concatenate(axis: int, *parts: Array) -> Array:
+    """On the first part's device. Dask's own would run on whichever GPU is current."""
+    device = device_of(parts[0]).compute_device
+    with device.active():
+        return device.xp.concat([device.put(part) for part in parts], axis=axis)
+
+
+def _joined(parts: Sequence[Any], axis: int) -> Any:
+    return parts[0] if len(parts) == 1 else dask.delayed(_concatenate)(axis, *parts)
+
+
 def row_chunks(array: Array) -> tuple[list[Any], tuple[float, ...]]:
     """An array's chunks of whole rows, and their lengths, which may be NaN."""
-    array = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
-    return list(array.to_delayed().ravel()), array.chunks[0]
+    grid = array.rechunk(dict.fromkeys(range(2, array.ndim), -1)).to_delayed()
+    return [_joined(row, 1) for row in grid.reshape(len(grid), -1)], array.chunks[0]
+
+
+def gathered(array: Array) -> Array:
+    """The whole array in memory."""
+    return computed(_joined(row_chunks(array)[0], 0))[0] if array.ndim else array.compute()
 
 
 def with_known_sizes(array: Array) -> Array:
@@ -81,7 +99,7 @@ def chunked_like(values: Array, lengths: tuple[float, ...]) -> list[Any]:
         edges = np.cumsum([0, *lengths]).tolist()
         if values.chunks[0] != lengths:
             spans = [values[a:b] for a, b in itertools.pairwise(edges)]
-            return [span.rechunk(-1).to_delayed().item() if len(span) else None for span in spans]
+            return [_joined(row_chunks(span)[0], 0) if len(span) else None for span in spans]
         return row_chunks(values)[0]
     parts = np.split(values, np.cumsum(lengths)[:-1])
     return persisted([dask.delayed(part, traverse=False) for part in parts])
@@ -89,8 +107,9 @@ def chunked_like(values: Array, lengths: tuple[float, ...]) -> list[Any]:
 
 def assembled(chunks: list[Any], lengths: Sequence[float], template: Array) -> Array:
     """Delayed chunks, each like `template` but for its length, as one lazy array."""
-    parts = [
-        dask.array.from_delayed(chunk, (length, *template.shape[1:]), meta=template[:0])
-        for chunk, length in zip(chunks, lengths, strict=True)
-    ]
-    return dask.array.concatenate(parts, allow_unknown_chunksizes=True)
+    with device_of(template).active():
+        parts = [
+            dask.array.from_delayed(chunk, (length, *template.shape[1:]), meta=template[:0])
+            for chunk, length in zip(chunks, lengths, strict=True)
+        ]
+        return dask.array.concatenate(parts, allow_unknown_chunksizes=True)

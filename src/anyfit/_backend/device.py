@@ -2,7 +2,8 @@
 
 import functools
 import importlib
-from contextlib import AbstractContextManager
+import re
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -30,6 +31,8 @@ class Device:
     namespace: ClassVar[str] = "array_api_strict"
     #: Whether SciPy and Numba can work on the arrays where they are.
     on_host: ClassVar[bool] = False
+    #: Whether `put` may round to 32 bits. Such a device is never the one that computes.
+    may_round: ClassVar[bool] = False
 
     @property
     def xp(self) -> Any:
@@ -51,6 +54,10 @@ class Device:
     def active(self) -> AbstractContextManager[Any]:
         """The context of every public call."""
         return PublicCall()
+
+    def unpickles_in_place(self) -> bool:
+        """Whether its arrays would come back to it, if they were unpickled now."""
+        return True
 
     # Moving arrays
 
@@ -133,3 +140,39 @@ class Gpu(Device):
 
     def block_bytes(self) -> int:
         return self.tile_bytes() // 8
+
+    def _free_in_unknown_allocator(self, free: int, total: int) -> int:
+        """An allocator may hold spare memory that the driver counts as used, so ask it for some.
+
+        Each request exceeds what the driver has `free`, and so cannot make its pool grow.
+        """
+        size = 3 * total // 4
+        while size > max(free, MEGABYTE):
+            with suppress(MemoryError, RuntimeError):
+                self.empty((size,), self.xp.uint8)
+                return size
+            size //= 2
+        return free
+
+
+def parse_device(name: Any) -> tuple[str | None, int | None]:
+    """The kind and the number in 1, "cuda", "cuda:1" or a library's device, or None for each."""
+    if hasattr(name, "platform"):  # JAX's
+        name = f"{name.platform}:{name.id}"
+    elif hasattr(type(name), "compute_capability"):  # CuPy's
+        name = f"cuda:{name.id}"
+    if name is None:
+        return None, None
+    found = re.fullmatch(r"([a-z]+)(?::(\d+))?|(\d+)", str(name).lower())
+    if found is None or isinstance(name, bool):
+        raise ValueError(
+            f"device must be a GPU's number, or a name such as 'cuda:0' or 'cpu', not {name!r}."
+        )
+    number = found[2] or found[3]
+    return found[1], None if number is None else int(number)
+
+
+def survives_cast(values: Array, dtype: DType) -> bool:
+    """Whether a NumPy array has the same values in another dtype."""
+    with np.errstate(over="ignore"):
+        return np.array_equal(values.astype(dtype, copy=False), values)

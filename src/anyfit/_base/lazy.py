@@ -40,4 +40,4 @@ def by_chunk(method: Method) -> Method:
 
 def gathered(values: Any) -> Any:
     """Labels, targets or predictions in memory, for a score."""
-    return values.compute() if is_chunked(values) else values
+    return chunks().gathered(values) if is_chunked(values) else values

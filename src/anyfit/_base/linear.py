@@ -36,12 +36,12 @@ class LinearModel(Model):
         self._require_fitted()
         device = self._device
         with device.active():
-            b = device.xp.reshape(device.put(self.intercept_), (-1,))
+            b = device.xp.reshape(self._exact("intercept_"), (-1,))
             return float(b[0]) if b.shape[0] == 1 else self._user_device.put(device.copy(b))
 
     def _matrix(self) -> Array:
         self._require_fitted()
-        W = self._device.put(self.coef_)
+        W = self._exact("coef_")
         return W[None, :] if W.ndim == 1 else W
 
     def _set_plane(
@@ -63,7 +63,7 @@ class LinearModel(Model):
     def _plane(self, block: Block) -> Array:
         """z for a block: a row for each output, in the wider precision of model and query."""
         device, W, X = block.device, self._matrix(), block.X
-        intercept = device.put(self.intercept_)
+        intercept = self._exact("intercept_")
         level = intercept + self._intercept_error
         if X.dtype != W.dtype:
             X = X if isinstance(X, Sparse) else device.float64(X)
@@ -96,7 +96,7 @@ class LinearRegressor(LinearModel, Regressor):
 
     def _predict(self, rows: Rows) -> Array:
         device = rows.device
-        dtype = self._promoted(rows.dtype, device.put(self.intercept_))
+        dtype = self._promoted(rows.dtype, self._exact("intercept_"))
         return self._answer(rows, lambda block: device.cast(self._plane(block), dtype).T)
 
 

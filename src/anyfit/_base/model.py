@@ -5,13 +5,24 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from anyfit._backend import HOST, Array, Cost, Device, Sparse, chunks, device_named, is_chunked
+from anyfit._backend import (
+    HOST,
+    Array,
+    Cost,
+    Device,
+    Sparse,
+    chunks,
+    device_named,
+    is_chunked,
+    to_host,
+)
 from anyfit._base import rules
 from anyfit._base.moving import is_numeric, moved
 from anyfit._inputs.arrays import Numbers, read_floats
@@ -25,7 +36,8 @@ class Model(BaseEstimator):
     """A subclass gives its parameters, `_fit(rows)`, and a function of a block of query rows.
 
     Private state lives on `_device`, where the arithmetic is done. Public arrays, whose names end
-    in an underscore, are moved to `_user_device`, where the user keeps `X`.
+    in an underscore, are moved to `_user_device`, where the user keeps `X`. That may round them,
+    so a query reads them through `_exact`.
     """
 
     #: Rules for the parameters that `rules.SHARED` lacks or that differ from it.
@@ -43,6 +55,8 @@ class Model(BaseEstimator):
     _carry: dict[str, Any] | None = None
     #: Set only during a fit that has left the user's GPU for the host.
     _fit_device: Device | None = None
+    #: For each public array that may have been rounded: the one that is shown, and its original.
+    _originals: Mapping[str, tuple[Array, Array]] = MappingProxyType({})
 
     _user_device: Device
     _columns: tuple[Any, ...] | None
@@ -99,9 +113,10 @@ class Model(BaseEstimator):
 
         Parameters
         ----------
-        library : {"numpy", "torch", "cupy"}
+        library : {"numpy", "torch", "cupy", "jax"}
         device : optional
-            Such as "cuda:0". By default the CPU for PyTorch, and the current GPU for CuPy.
+            A GPU's number, a name such as "cuda", "cuda:1" or "mps", or a library's own device.
+            By default the CPU for PyTorch, the current GPU for CuPy, and JAX's default device.
         """
         self._require_fitted()
         return self._moved_to(device_named(library, device))
@@ -110,9 +125,14 @@ class Model(BaseEstimator):
         user_device, twin = HOST if self._lives_on_host else user_device, self._twin()
         with user_device.compute_device.active():
             for name in self._fitted_names:
-                setattr(twin, name, moved(getattr(self, name), user_device))
+                setattr(twin, name, moved(getattr(twin, name), user_device))
             twin._publish()
         return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self._fitted_names and not self._user_device.unpickles_in_place():
+            self.__dict__ = self._moved_to(self._user_device).__dict__
 
     # Fitting
 
@@ -190,8 +210,10 @@ class Model(BaseEstimator):
 
     def _adopt(self, state: Mapping[str, Any]) -> Self:
         """Replace the fitted state in one step, for a model that leaves reading X to others."""
-        kept = vars(self._twin(without=self._fitted_names))
-        self.__dict__ = {**kept, **state, "_fitted_names": (*state, "_fitted_names")}
+        draft = self._twin(without=self._fitted_names)
+        draft.__dict__ |= {**state, "_fitted_names": (*state, "_fitted_names")}
+        draft._publish()
+        self.__dict__ = draft.__dict__
         return self
 
     def _check_parameters(self) -> None:
@@ -212,8 +234,10 @@ class Model(BaseEstimator):
         return [(name, known[name]) for name in cls._get_param_names() if name in known]
 
     def _twin(self, without: tuple[str, ...] = ()) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__ = {k: v for k, v in vars(self).items() if k not in without}
+        """A shallow copy, whose public arrays are not rounded."""
+        twin, without = object.__new__(type(self)), (*without, "_originals")
+        state = vars(self) | {name: self._unrounded(name) for name in self._originals}
+        twin.__dict__ = {k: v for k, v in state.items() if k not in without}
         return twin
 
     def _describe(self, features: Numbers) -> None:
@@ -225,7 +249,18 @@ class Model(BaseEstimator):
         """Put the public arrays where the user keeps theirs."""
         for name in self._fitted_names:
             if name.endswith("_") and is_numeric(value := getattr(self, name)):
-                setattr(self, name, self._user_device.put(value))
+                setattr(self, name, shown := self._user_device.put(value))
+                if self._user_device.may_round:
+                    self._originals = {**self._originals, name: (shown, to_host(value))}
+
+    def _unrounded(self, name: str) -> Any:
+        value = getattr(self, name)
+        shown, original = self._originals.get(name, (None, None))
+        return original if value is shown else value  # the user may have assigned another
+
+    def _exact(self, name: str) -> Array:
+        """A public array with all its digits, on the device that computes."""
+        return self._device.put(self._unrounded(name))
 
     # Queries
 

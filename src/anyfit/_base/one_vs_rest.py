@@ -1,5 +1,7 @@
 """Many classes from a model of two."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from anyfit._backend import HOST, Array, device_of, is_chunked
+from anyfit._backend import HOST, Array, Device, as_sparse, is_chunked, to_host
 from anyfit._base import rules
 from anyfit._base.classifier import Classifier
 from anyfit._base.lazy import by_chunk
@@ -84,45 +86,50 @@ class OneVsRestClassifier(MetaEstimatorMixin, Classifier):
         }
         return self._adopt(state | described_by(models[0]))
 
-    def _columns_of(self, X: Any, method: str) -> Array:
-        """Each copy's answer for its own class, side by side."""
+    @contextmanager
+    def _columns_of(self, X: Any, method: str) -> Iterator[tuple[Array, Device]]:
+        """Each copy's answer for its own class, side by side, and the device on which to answer."""
         self._require_fitted()
+        user_device = user_device_of(X)
+        if user_device.may_round:  # which would turn close scores into ties
+            sparse = as_sparse(X)
+            X = to_host(X) if sparse is None else sparse.float64_on(HOST).native
         answers = [getattr(model, method)(X) for model in self.estimators_]
-        device = device_of(answers[0])
+        device = user_device.compute_device
         with device.active():
-            return device.xp.stack([a if a.ndim == 1 else a[:, 1] for a in answers], axis=1)
+            columns = [a if a.ndim == 1 else a[:, 1] for a in map(device.put, answers)]
+            yield device.xp.stack(columns, axis=1), user_device
 
     @by_chunk
     def predict(self, X: Any) -> Array:
         """The class whose copy is the surest, in the kind of array that X is."""
-        by_margin = hasattr(self, "decision_function")
-        scores = self._columns_of(X, "decision_function" if by_margin else "predict_proba")
-        user_device = device_of(scores)
-        with user_device.active():
+        method, cut = (
+            ("decision_function", 0.0)
+            if hasattr(self, "decision_function")
+            else ("predict_proba", 0.5)
+        )
+        with self._columns_of(X, method) as (scores, user_device):
+            device = user_device.compute_device
             if len(self._labels) == 2:
-                codes = user_device.cast(
-                    scores[:, 0] > (0.0 if by_margin else 0.5), user_device.xp.int64
-                )
+                codes = device.cast(scores[:, 0] > cut, device.xp.int64)
             else:
-                codes = user_device.xp.argmax(scores, axis=1)
+                codes = device.xp.argmax(scores, axis=1)
             return self._labels.decode(codes, user_device)
 
     @_wrapped_has("decision_function")
     @by_chunk
     def decision_function(self, X: Any) -> Array:
         """Each copy's decision; a vector for two classes."""
-        scores = self._columns_of(X, "decision_function")
-        return scores[:, 0] if len(self._labels) == 2 else scores
+        with self._columns_of(X, "decision_function") as (scores, user_device):
+            return user_device.put(scores[:, 0] if len(self._labels) == 2 else scores)
 
     @_wrapped_has("predict_proba")
     @by_chunk
     def predict_proba(self, X: Any) -> Array:
         """The copies' probabilities, scaled to sum to one. All are equal where all are zero."""
-        chances = self._columns_of(X, "predict_proba")
-        device = device_of(chances)
-        with device.active():
-            xp = device.xp
+        with self._columns_of(X, "predict_proba") as (chances, user_device):
+            xp = user_device.compute_device.xp
             if len(self._labels) == 2:
-                return xp.concat([1 - chances, chances], axis=1)
+                return user_device.put(xp.concat([1 - chances, chances], axis=1))
             total = xp.sum(chances, axis=1, keepdims=True)
-            return xp.where(total > 0, chances / total, 1 / len(self._labels))
+            return user_device.put(xp.where(total > 0, chances / total, 1 / len(self._labels)))

@@ -4,15 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import TransformerMixin
 
-from anyfit._backend import Array
+from anyfit._backend import HOST, Array, Device
 from anyfit._base.model import Model
 from anyfit._inputs.arrays import require_in_range
 
 
 class Transformer(TransformerMixin, Model):
-    def _apply(self, X: Any, function: Callable[[Array], Array], n_outputs: int) -> Array:
+    def _apply(
+        self, X: Any, function: Callable[[Array], Array], n_outputs: int, inverse: bool = False
+    ) -> Array:
         """A function of each block of X, as an answer of X's kind and precision."""
         with self._query(X) as (rows, user_device):
             device = rows.device
@@ -26,7 +29,13 @@ class Transformer(TransformerMixin, Model):
                 2 * n_outputs,
                 strict=self._notices_nan,
             )
-            return user_device.put(result)
+            return (user_device if inverse else self._output_device(user_device)).put(result)
+
+    def _output_device(self, user_device: Device) -> Device:
+        """The host, if `set_output` will make a frame of what `transform` returns."""
+        chosen = getattr(self, "_sklearn_output_config", {})
+        container = chosen.get("transform") or get_config()["transform_output"]
+        return user_device if container == "default" else HOST
 
     def _input_names(self, input_features: Any) -> list[str]:
         self._require_fitted()

@@ -17,6 +17,7 @@ from anyfit._backend import (
     device_of,
     dtype_name,
     is_array,
+    is_extension_dtype,
     sum_all,
     to_host,
 )
@@ -75,6 +76,9 @@ def _described(values: Array | Sparse, user_device: Device, argument: str) -> Nu
     name = dtype_name(values)
     if name.startswith("complex"):
         raise ValueError(f"Complex data not supported: pass the real or absolute {argument}.")
+    if name.startswith(("float8", "float6_", "float4")) or name.endswith(("int4", "int2")):
+        # So coarse a rounding would pass real columns for noise, so the values count as given.
+        name = "float32"
     return Numbers(values, user_device, name in _FITS_FLOAT32, _EPSILON.get(name, EPSILON_64))
 
 
@@ -89,7 +93,7 @@ def _host_numbers(data: Any, argument: str) -> Array:
         raise ValueError(f"The rows of {argument} are not all of one length.") from error
     if array.dtype.kind in "mM":
         raise TypeError(f"{argument} holds dates or durations. Convert them to numbers first.")
-    if array.dtype.kind in "biufc" or array.dtype.name == "bfloat16":
+    if array.dtype.kind in "biufc" or is_extension_dtype(array.dtype):
         return array
     if array.ndim == 0:
         raise TypeError(f"{argument} must be an array, a frame or a list, not {data!r:.60}.")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from anyfit._backend import HOST, Array, chunks, is_array, is_chunked, to_host
-from anyfit._inputs.arrays import Numbers, read_floats, read_numbers
+from anyfit._inputs.arrays import Numbers, read_floats, read_numbers, user_device_of
 from anyfit._inputs.blocks import Block, spread_positions
 from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.labels import read_labels
@@ -19,12 +19,13 @@ from anyfit._inputs.targets import read_weights
 
 
 def chunk_features(X: Any) -> Numbers:
-    """One made-up row, with the width, the dtype and the library of X's chunks."""
+    """One made-up row, with the width, the dtype and the device of X's chunks."""
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions, rows by columns, not the shape {X.shape}.")
     if any(np.isnan(size) for size in X.shape[1:]):
         raise ValueError("The number of X's columns is unknown. Call X.compute_chunk_sizes().")
-    return read_features(np.zeros_like(X._meta, shape=(1, *X.shape[1:])))
+    with user_device_of(X._meta).active():
+        return read_features(np.zeros_like(X._meta, shape=(1, *X.shape[1:])))
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,9 @@ class ChunkedRows(Rows):
         starts = np.cumsum([0, *lengths[:-1]]).tolist()
         columns = blocks, aligned(y, "y"), aligned(sample_weight, "sample_weight"), starts
         kept = [[part for part, n in zip(column, lengths, strict=True) if n] for column in columns]
-        template: dict[str, Any] = vars(as_rows(features, features.user_device)) | {
-            "resident": False
-        }
+        device = features.user_device.compute_device
+        with device.active():
+            template: dict[str, Any] = vars(as_rows(features, device)) | {"resident": False}
         return cls(
             **template, sources=Sources(*kept), count=X.shape[0], weighted=sample_weight is not None
         )
@@ -103,8 +104,7 @@ class ChunkedRows(Rows):
         """`function` of each chunk's rows, delayed; None for a chunk that has no weight."""
 
         def of_chunk(X: Array, y: Any, weight: Any, start: int) -> Any:
-            features = read_numbers(X, "X")
-            device = features.user_device
+            features, device = read_numbers(X, "X"), self.device
             with device.active():
                 part = replace(as_rows(features, device), y=y, first_row=start)
                 if weight is not None:
@@ -131,7 +131,9 @@ class ChunkedRows(Rows):
         statistic: Callable[[Rows], Result],
         merge: Callable[[Result, Result], Result] = operator.add,
     ) -> Result:
-        (result,) = chunks().computed(chunks().merged(self.delayed_parts(statistic), merge))
+        (result,) = chunks().computed(
+            chunks().merged(self.device, self.delayed_parts(statistic), merge)
+        )
         if result is None:
             raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
         return result

@@ -32,6 +32,8 @@ def pick_rows(data: Any, positions: Array) -> Any:
     if isinstance(data, np.ndarray):
         return data[positions]
     if (sparse := as_sparse(data)) is not None:
+        if sparse.device.may_round:  # MPS, which has no compressed rows
+            return data.index_select(0, sparse.device.put(positions))
         with sparse.device.active():
             return sparse.take_rows(sparse.device.put(positions)).native
     if is_array(data):

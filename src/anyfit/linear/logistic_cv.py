@@ -103,8 +103,8 @@ class LogisticRegressionCV(LogisticRegression):
             if validation is not None and best
             else LogisticRegression(C=C, **settings).fit(X, y, sample_weight)
         )
+        exact = fitted._twin()
         state = {
-            name: getattr(fitted, name) for name in fitted._fitted_names if name != "_fitted_names"
+            name: getattr(exact, name) for name in exact._fitted_names if name != "_fitted_names"
         }
-        put = fitted._user_device.put
-        return self._adopt({**state, "C_": C, "Cs_": put(Cs), "scores_": put(scores)})
+        return self._adopt({**state, "C_": C, "Cs_": Cs, "scores_": scores})

@@ -1,8 +1,9 @@
 """Rows that stay in their Dask chunks: each is searched where it lies, and the best k merged."""
 
+import copy
 from typing import Any, NamedTuple
 
-from anyfit._backend import Array, chunks, device_of
+from anyfit._backend import Array, Device, chunks
 from anyfit._inputs.chunked import ChunkedRows
 from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.rows import Rows
@@ -25,17 +26,25 @@ class SpreadIndex:
             return Index.of(part, power), y, part.first_row
 
         self.shelves = chunks().persisted(rows.delayed_parts(shelve))
+        self.device = rows.device
         #: No rows, but their dtype.
         self.X = rows.device.cast(rows.X[:0, :], rows.dtype)
 
-    def _moved_to(self, user_device: Any) -> None:
-        raise TypeError("This model's rows are on Dask's workers, and cannot be moved. Refit it.")
+    def _moved_to(self, user_device: Device) -> "SpreadIndex":
+        if user_device != self.device:
+            raise TypeError(
+                "This model's rows are on Dask's workers, and cannot be moved. Refit it."
+            )
+        twin = copy.copy(self)
+        twin.X = self.device.put(self.X)
+        return twin
 
     def delayed(self, queries: Any, k: int) -> Any:
         """`Found` for some queries, which may be delayed themselves; None if there are none."""
+        device = self.device
 
         def search(shelf: tuple[Index, Array, int], queries: Array) -> Found | None:
-            (index, y, first_row), device = shelf, device_of(shelf[0].X)
+            index, y, first_row = shelf
             if queries.shape[0] == 0:
                 return None
             with device.active():
@@ -44,7 +53,6 @@ class SpreadIndex:
                 return Found(distances, rows + first_row, None if y is None else y[rows])
 
         def merge(earlier: Found, later: Found) -> Found:
-            device = device_of(earlier.rows)
             xp = device.xp
             both = [
                 None if a is None else xp.concat([a, b], axis=1)
@@ -57,7 +65,7 @@ class SpreadIndex:
             )
 
         return chunks().merged(
-            chunks().mapped(search, self.shelves, [queries] * len(self.shelves)), merge
+            device, chunks().mapped(search, self.shelves, [queries] * len(self.shelves)), merge
         )
 
     def search(self, queries: Rows, k: int) -> Found:

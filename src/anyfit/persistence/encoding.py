@@ -75,11 +75,10 @@ def _fields(value: Any) -> dict[str, Any]:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if type(value) is Pipeline:
         return {"steps": value.steps}
-    kept = (
-        {*value._get_param_names(), *value._fitted_names, "_sklearn_output_config"}
-        if hasattr(value, "_fitted_names")
-        else vars(value)
-    )
+    if not hasattr(value, "_fitted_names"):
+        return vars(value)
+    value = value._twin()
+    kept = {*value._get_param_names(), *value._fitted_names, "_sklearn_output_config"}
     return {name: part for name, part in vars(value).items() if name in kept}
 
 

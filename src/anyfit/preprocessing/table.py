@@ -154,7 +154,7 @@ class TableEncoder(Transformer):
                     f"holds {kind}{example}."
                 )
             plan.write(column, out[:, edges[j] : edges[j + 1]])
-        return user_device_of(X).put(out)
+        return self._output_device(user_device_of(X)).put(out)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Names such as "mass", "mass is missing" and "sex=f"."""

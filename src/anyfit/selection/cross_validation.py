@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import clone
 
-from anyfit._backend import Array, device_of
+from anyfit._backend import HOST, Array, device_of
 from anyfit._base import rules
 from anyfit._base.folds import Fold, Split, folds_for
 from anyfit._base.model import generator
@@ -191,6 +191,10 @@ def cross_val_predict(
             f"Some folds lack a class, so their {method} differ. Use stratified folds, and "
             "drop any class of one row."
         )
-    device = device_of(answers[0])
+    # A fold's labels stay in NumPy if it has one that the device cannot hold.
+    places = set(map(device_of, answers))
+    user_device = places.pop() if len(places) == 1 else HOST
+    device = user_device.compute_device
     with device.active():
-        return device.take_rows(device.xp.concat(answers), device.put(np.argsort(held_out)))
+        joined = device.xp.concat([device.put(answer) for answer in answers])
+        return user_device.put(device.take_rows(joined, device.put(np.argsort(held_out))))

@@ -1,6 +1,6 @@
 """Devices and memory. Streams are accepted and ignored."""
 
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 from cupy._ledger import OutOfMemoryError, ledger
@@ -19,10 +19,21 @@ memory = SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
 class MemoryPool:
     """Holds nothing back, so it never fragments. Its total is the peak since it was made."""
 
-    malloc = None
-
     def __init__(self):
         self._start = ledger.peak = ledger.allocated
+        self._limit = 0
+
+    def malloc(self, size):
+        raise NotImplementedError("Arrays are allocated by NumPy, and only counted.")
+
+    def set_limit(self, size=None, fraction=None):
+        self._limit = int(fraction * ledger.capacity) if size is None else size
+
+    def get_limit(self):
+        return self._limit
+
+    def used_bytes(self):
+        return ledger.allocated
 
     def free_bytes(self):
         return 0
@@ -31,8 +42,21 @@ class MemoryPool:
         return ledger.peak - self._start
 
 
-def using_allocator(_):
-    return nullcontext()
+default_pool = MemoryPool()
+_allocators = [default_pool.malloc]
+
+
+def get_allocator():
+    return _allocators[-1]
+
+
+@contextmanager
+def using_allocator(allocator):
+    _allocators.append(allocator)
+    try:
+        yield
+    finally:
+        _allocators.pop()
 
 
 class Stream(nullcontext):
