@@ -1,6 +1,7 @@
 """What only a GPU can show. That results stay on it, `backend.get` checks in every test."""
 
 import contextlib
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,35 +9,74 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
 
 import anyfit
-from tests.cases import OTHERS, SUPERVISED, clusters, each, is_tree, richest_answer, task
+import simulators
+from tests.backends import real_gpu
+from tests.cases import OTHERS, SUPERVISED, clusters, each, is_tree, richest_answer, task, without
 
 ALL = SUPERVISED + OTHERS
+#: Memory grows as the square of the rows in a GP, and of the columns in a polynomial.
+SMALLER = {
+    anyfit.GaussianProcessRegressor: {"rows": 1500},
+    anyfit.PolynomialRegression: {"repeats": 4},
+    anyfit.PolynomialFeatures: {"repeats": 4},
+}
 
 
-def large_task(model):
-    X, labels = clusters(per_class=10_000)
-    X = np.tile(X, 5) + np.random.default_rng(0).random((len(X), 20))
-    return X.astype("f4"), labels if is_classifier(model) else X.sum(axis=1).astype("f4")
+def large_task(model, rows=9000, repeats=32):
+    X, labels = clusters(per_class=rows // 3)
+    X = np.tile(X, repeats) + np.random.default_rng(0).random((len(X), 4 * repeats))
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    return X.astype("f4"), labels if is_classifier(model) else X.mean(axis=1).astype("f4")
 
 
-@each(ALL)
-def test_the_rows_are_never_copied_to_the_host(backend, model, monkeypatch):
-    X, y = large_task(model)
-    kind, copied = type(backend.device), []
+def bytes_down(backend, work):
+    """A simulator sees every byte. On a real card, those that the device's `to_host` returns."""
+    if backend.simulated:
+        with simulators.installed[backend.name].counting() as counts:
+            work()
+        return counts.bytes_down
+    kind, sizes = type(backend.device), []
     to_host = kind.to_host
 
-    def counting(device, array):
+    def counted(device, array):
         result = to_host(device, array)
-        copied.append(result.size)
+        sizes.append(result.nbytes)
         return result
 
-    # Trees are grown on the host, so only their predictions are watched.
-    fitted = backend.fit(clone(model), X, y) if is_tree(model) else None
-    monkeypatch.setattr(kind, "to_host", counting)
-    answer = richest_answer(fitted or backend.fit(clone(model), X, y))(backend.put(X))
-    assert backend.owns(answer)
-    # Labels and column-by-column factors do travel.
-    assert sum(copied) < X.size / 4
+    with mock.patch.object(kind, "to_host", counted):
+        work()
+    return sum(sizes)
+
+
+def fits_on_the_host(model):
+    """What is sequential runs in a compiled loop."""
+    return is_tree(model) or isinstance(model, anyfit.Perceptron | anyfit.SGDRegressor)
+
+
+@each(without(ALL, "SVC", "SVR"))
+def test_the_rows_are_never_copied_to_the_host(backend, model):
+    model = clone(model)
+    if isinstance(model, anyfit.MLPClassifier | anyfit.MLPRegressor):
+        model.set_params(n_iter_no_change=1, batch_size=1000)
+    X, y = large_task(model, **SMALLER.get(type(model), {}))
+    X = X - X.min() if isinstance(model, anyfit.MultinomialNB) else X
+    A, b = backend.put(X), backend.put(y)
+    # Labels and column-by-column factors do travel. The rows of a fit on the host travel once.
+    limit = X.nbytes / 8 + fits_on_the_host(model) * (X.nbytes + y.nbytes)
+    assert bytes_down(backend, lambda: model.fit(A, b)) < limit
+    queries = A[:3000]
+    assert bytes_down(backend, lambda: richest_answer(model)(queries)) < queries.nbytes / 8
+
+
+@each([anyfit.SVC(gamma=0.1), anyfit.SVR(gamma=0.1)])
+def test_a_kernel_machine_sends_blocks_that_do_not_grow_with_the_columns(backend, model):
+    model, (X, y) = clone(model), large_task(model, rows=6000, repeats=2)
+    # Columns of zeros change no kernel value, so the solver has the same problem.
+    narrow, wide, b = map(backend.put, (X, np.pad(X, ((0, 0), (0, 1000))), y))
+    before = bytes_down(backend, lambda: model.fit(narrow, b))
+    assert before < len(X) ** 2 * 4 / 4  # a quarter of the kernel matrix
+    assert bytes_down(backend, lambda: model.fit(wide, b)) < before + wide.nbytes / 4
+    assert bytes_down(backend, lambda: richest_answer(model)(wide)) < wide.nbytes / 100
 
 
 def peak_bytes(backend, work):
@@ -62,8 +102,8 @@ def test_memory_follows_what_is_free(backend, model, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = backend.put(rng.random((400_000, 64), "f4")), rng.integers(0, 5, 400_000)
     monkeypatch.setattr(type(backend.device), "free_bytes", lambda _: 2**30)
-    peak = peak_bytes(backend, lambda: clone(model).fit(X, y).predict(X[:20_000]))
-    # The model's own copy, one more, and the tile budget. All distances at once would be 32 GB.
+    peak = peak_bytes(backend, lambda: clone(model).fit(X, y).predict(X[:2000]))
+    # The model's own copy, one more, and the tile budget. All distances at once would be 3.2 GB.
     assert peak < 2 * 400_000 * 64 * 4 + 2**28
 
 
@@ -85,11 +125,12 @@ def side_stream(backend):
 @each(ALL)
 def test_work_follows_the_current_stream(backend, model):
     model, X, y = task(model)
+    size = 64 if backend.simulated else 4096  # nothing overtakes anything in a simulator
     with side_stream(backend):
         # A long product is queued first: work on another stream would overtake it and read zeros.
-        late, busy = backend.put(0 * X), backend.put(np.ones((4096, 4096), "f4"))
+        late, busy = backend.put(0 * X), backend.put(np.ones((size, size), "f4"))
         values = backend.put(X)
-        late += values * (busy @ busy @ busy)[0, 0] / 4096**2
+        late += values * (busy @ busy @ busy)[0, 0] / size**2
         answer = richest_answer(model.fit(late, y))(late)
     assert_allclose(backend.get(answer), richest_answer(clone(model).fit(X, y))(X), 1e-6, 1e-8)
 
@@ -97,7 +138,9 @@ def test_work_follows_the_current_stream(backend, model):
 @each(ALL)
 def test_a_model_moves_between_the_gpu_libraries(backend, model):
     other = "cupy" if backend.library == "torch" else "torch"
-    pytest.importorskip(other)
+    name = {"cupy": "cupy", "torch": "torch-cuda"}[other]
+    if not (name in simulators.installed or real_gpu(name)):
+        pytest.skip(f"needs {other} on the GPU too")
     model, X, y = task(model)
     expected = backend.call(richest_answer(backend.fit(model, X, y)), X)
     moved = model.to(other, "cuda:0")
