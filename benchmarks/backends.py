@@ -65,14 +65,26 @@ class NumpyBackend:
 
     @functools.cache  # noqa: B019 (one backend lives as long as the process)
     def operations_a_second(self, dtype):
-        size = 2048 if self.device == "cpu" else 8192
+        size = 2048 if self.device == "cpu" else 512
+        # A card with slow float64 would take many seconds over the size that a fast one needs.
+        while (
+            (seconds := self._product_seconds(size, dtype)) < 0.01
+            and self.device == "gpu"
+            and size < 8192
+        ):
+            size *= 2
+        return 2 * size**3 / seconds
+
+    def _product_seconds(self, size, dtype):
         A, B = (self._probe(np.ones((size, size), dtype)) for _ in range(2))
-        return 2 * size**3 / min(self.seconds(lambda: A @ B) for _ in range(5))
+        return min(self.seconds(lambda: A @ B) for _ in range(5))
 
     @functools.cached_property
     def bytes_a_second(self):
         A, v = (self._probe(np.ones(shape, "f4")) for shape in ((2**17, 1024), 1024))
-        return 2**29 / statistics.median(self.seconds(lambda: A @ v) for _ in range(5))
+        count = 1 if self.device == "cpu" else 8  # one pass on a GPU is too brief to time
+        times = [self.seconds(lambda: [A @ v for _ in range(count)]) for _ in range(5)]
+        return count * 2**29 / statistics.median(times)
 
 
 class TorchBackend(NumpyBackend):
@@ -98,7 +110,12 @@ class TorchCudaBackend(TorchBackend):
         self.torch.cuda.synchronize()
 
     def hardware(self):
-        return f"{self.torch.cuda.get_device_name()}; {super().hardware()}"
+        cuda = self.torch.cuda
+        capability = "{}.{}".format(*cuda.get_device_capability())
+        return (
+            f"{cuda.get_device_name()} ({cuda.mem_get_info()[1] / 1e9:.0f} GB, compute capability "
+            f"{capability}); {super().hardware()}"
+        )
 
     def peak_bytes(self, work):
         self.torch.cuda.reset_peak_memory_stats()

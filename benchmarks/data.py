@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse
 
+from simulators.data import images
+
 
 def public_file(name):
     path = Path(os.environ.get("ANYFIT_DATA", "data")) / name
@@ -27,19 +29,26 @@ def mnist():
         return X, file["y_train"].astype(np.int64), X_test, file["y_test"].astype(np.int64)
 
 
+def mnist_sized(scale=1):
+    """Drawn images of MNIST's shape, and about as hard to classify."""
+    split = round(scale * 60_000)
+    X, y = images(split + round(scale * 10_000), jitter=0.06)
+    return X[:split], y[:split], X[split:], y[split:]
+
+
 def synthetic(n_rows, n_columns, dtype="f4", n_classes=None, n_test=1000, raw=False):
     """A noisy linear target, or its classes. `raw` columns are correlated, unscaled and offset."""
 
-    def make():
-        rng = np.random.default_rng(0)
-        X = rng.standard_normal((n_rows + n_test, n_columns), dtype=np.dtype(dtype))
+    def make(scale=1):
+        rng, split = np.random.default_rng(0), round(scale * n_rows)
+        X = rng.standard_normal((split + round(scale * n_test), n_columns), dtype=np.dtype(dtype))
         z = X @ rng.standard_normal((n_columns, n_classes or 1)).astype(dtype) * 3 / n_columns**0.5
         z += rng.gumbel(size=z.shape).astype(dtype)
         y = z.argmax(axis=1) if n_classes else z[:, 0]
         if raw:
             X += 2 * X[:, :1] + rng.uniform(0, 5, n_columns).astype(dtype)
             X *= (10 ** rng.uniform(-1, 2, n_columns)).astype(dtype)
-        return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+        return X[:split], y[:split], X[split:], y[split:]
 
     return make
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 
 @dataclass
@@ -17,6 +18,12 @@ class Race:
     #: The least work that the job implies: operations of a matrix product, by dtype, and bytes.
     operations: dict[str, float] = field(default_factory=dict)
     bytes: float = 0.0
+    #: Peers that would run if they were installed.
+    missing_peers: tuple[str, ...] = ()
+    #: False for slow peers that need no warming up.
+    repeat_peers: bool = True
+    #: Where no peer is timed: untimed work whose loss ours must match.
+    reference: Callable | None = None
 
 
 @dataclass
@@ -28,15 +35,38 @@ class Case:
     device: str
     #: "headline", or "shapes" for the same work on other data.
     suite: str
+    #: Takes the backend, and the share of each table's rows to use.
     build: Callable
+    #: Our longest time, if there is such a target.
+    target_seconds: float = 0.0
+    #: Whether PyTorch replays the work as a graph, which CuPy cannot.
+    replays: bool = False
 
 
 CASES: list[Case] = []
 
 
-def add(name, target, build, *args, device="cpu", suite="headline", **options):
-    """Add a row. `build(backend, *args, **options)` returns its `Race`."""
-    CASES.append(Case(name, target, device, suite, lambda on: build(on, *args, **options)))
+def add(
+    name,
+    target,
+    build,
+    *args,
+    device="cpu",
+    suite="headline",
+    seconds=0.0,
+    replays=False,
+    **options,
+):
+    """Add a row. `build(backend, *args, **options)` returns its `Race`.
+
+    The first argument of a GPU row is a table that can be scaled down, for a rehearsal.
+    """
+
+    def scaled(on, scale=1):
+        given = args if scale == 1 else (partial(args[0], scale), *args[1:])
+        return build(on, *given, **options)
+
+    CASES.append(Case(name, target, device, suite, scaled, seconds, replays))
 
 
 def duration(seconds):

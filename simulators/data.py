@@ -23,14 +23,14 @@ def line(rows, columns, n_classes):
     return X, X[:, :8].sum(axis=1) + y.astype("f4")
 
 
-def images(rows, columns=784, n_classes=10):
+def images(rows, columns=784, n_classes=10, jitter=0.04):
     """Square pictures of a pen stroke. Like MNIST's, they are in [0, 1] and mostly blank."""
     rng, side, n_styles, n_points = np.random.default_rng(0), round(columns**0.5), 3, 5
     shapes = rng.uniform(0.22, 0.78, (n_classes, 1, 2, n_points))
     styles = shapes + 0.05 * rng.standard_normal((n_classes, n_styles, 2, n_points))
     y = rng.integers(n_classes, size=rows)
     points = styles[y, rng.integers(n_styles, size=rows)]
-    points += 0.04 * rng.standard_normal(points.shape) + 0.03 * rng.standard_normal((rows, 2, 1))
+    points += jitter * rng.standard_normal(points.shape) + 0.03 * rng.standard_normal((rows, 2, 1))
     # Dots of ink, spaced along the lines that join the points.
     between = np.maximum(1 - abs(np.linspace(0, n_points - 1, 21) - np.c_[:n_points]), 0)
     dots = (np.clip(points, 0.1, 0.9) @ between).astype("f4")

@@ -9,6 +9,8 @@ import anyfit
 from anyfit.kernels import RBF
 from benchmarks.race import Race, add
 
+MISSING = () if importlib.util.find_spec("gpytorch") else ("GPyTorch",)
+
 
 def smooth_table(n_rows, n_columns):
     rng = np.random.default_rng(0)
@@ -39,6 +41,26 @@ def gpytorch_cost(X, y):
     return cost
 
 
+def autograd_cost(X, y):
+    """The same in plain PyTorch, with GPyTorch's parameters."""
+    import torch
+
+    def cost(point):
+        raw = torch.as_tensor(point).to(X).requires_grad_()
+        values = torch.nn.functional.softplus(raw)
+        scaled = X / values[1:-1]
+        half = (scaled**2).sum(dim=1) / 2
+        K = values[0] * torch.exp(scaled @ scaled.T - half - half[:, None])
+        K.diagonal().add_(values[-1] + 1e-4)
+        L = torch.linalg.cholesky(K)
+        whitened = torch.linalg.solve_triangular(L, y[:, None], upper=False)
+        value = ((whitened**2).sum() / 2 + L.diagonal().log().sum()) / len(y)
+        value.backward()
+        return value.item() + np.log(2 * np.pi) / 2, raw.grad.cpu().numpy()
+
+    return cost
+
+
 def fit(on, n_rows, n_columns, peer):
     X, y = smooth_table(n_rows, n_columns)
     A, b, ones = on.put(X), on.put(y), np.ones(n_columns)
@@ -62,16 +84,17 @@ def fit(on, n_rows, n_columns, peer):
         ).fun
 
     peers = {"scikit-learn": with_sklearn} if peer == "scikit-learn" else {}
-    if peer == "GPyTorch" and importlib.util.find_spec("gpytorch"):
+    if peer == "GPyTorch" and not MISSING:
         peers = {peer: with_gpytorch}
-    return Race(ours, peers, float, slack=1e-3)
+    return Race(ours, peers, float, slack=1e-3, missing_peers=() if peers else MISSING)
 
 
-def one_gradient(on, n_rows, n_columns):
+def one_gradient(on, table):
     from anyfit._inputs.features import as_rows, read_features
     from anyfit.gaussian_process.exact import Exact
 
-    X, y = smooth_table(n_rows, n_columns)
+    X, y = table()
+    n_rows, n_columns = X.shape
     features = read_features(on.put(X))
     process = Exact(as_rows(features, features.user_device), on.put(X.mean(axis=0)))
     process.y = on.put(np.c_[y, 0 * y])
@@ -82,15 +105,20 @@ def one_gradient(on, n_rows, n_columns):
         process.gradient(posterior, start + 1e-4)
         return -posterior.log_likelihood / n_rows
 
-    peers = {}
-    if importlib.util.find_spec("gpytorch"):
-        cost = gpytorch_cost(on.tensor(X), on.tensor(y))
-        peers = {"GPyTorch": lambda: cost(np.zeros(n_columns + 2))[0]}
-    return Race(ours, peers, float, operations={"f8": float(n_rows) ** 3})
+    name, make = ("PyTorch autograd", autograd_cost) if MISSING else ("GPyTorch", gpytorch_cost)
+    cost = make(on.tensor(X), on.tensor(y))
+    peers = {name: lambda: cost(np.zeros(n_columns + 2))[0]}
+    return Race(ours, peers, float, operations={"f8": float(n_rows) ** 3}, missing_peers=MISSING)
 
 
 add("GP fit, 2,000 x 8, against scikit-learn", 5, fit, 2000, 8, "scikit-learn")
 add("GP fit, 2,000 x 8, against GPyTorch", 2, fit, 2000, 8, "GPyTorch")
-add("GP likelihood and gradient, 20,000 x 8", 2, one_gradient, 20_000, 8, device="gpu")
+add(
+    "GP likelihood and gradient, 20,000 x 8",
+    2,
+    one_gradient,
+    lambda scale=1: smooth_table(round(scale * 20_000), 8),
+    device="gpu",
+)
 add("GP fit, 300 x 3", 2, fit, 300, 3, "scikit-learn", suite="shapes")
 add("GP fit, 800 x 20", 2, fit, 800, 20, "scikit-learn", suite="shapes")

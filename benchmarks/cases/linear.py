@@ -2,7 +2,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 import anyfit
-from benchmarks.data import mnist, synthetic, text
+from benchmarks.data import mnist, mnist_sized, synthetic, text
 from benchmarks.peers import sklearn_peers
 from benchmarks.race import Race, add
 
@@ -112,7 +112,7 @@ add("least squares, MNIST", 4, least_squares, mnist, only="scikit-learn")
 add("least squares, MNIST, against its Gram product", 0.67, least_squares, mnist, gram=True)
 add("gradient descent, 1,000 steps, 100,000 x 50", 5, full_batch, synthetic(100_000, 50, "f8"))
 add("SGD, 100,000 x 50", 1, mini_batch, synthetic(100_000, 50, "f8"))
-add("softmax fit, MNIST", 15, logistic, mnist, device="gpu")
+add("softmax fit, MNIST-sized", 15, logistic, mnist_sized, device="gpu")
 add("ridge, 2,000,000 x 256", 10, least_squares, synthetic(2_000_000, 256), "Ridge", device="gpu")
 
 for name, table in {

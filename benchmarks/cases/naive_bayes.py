@@ -52,8 +52,9 @@ def predict(on, table, standardise=False):
 
 add("Gaussian NB fit, MNIST", 3, fit, mnist)
 add("Gaussian NB predict, MNIST", 3, predict, mnist, standardise=True)
-tall = synthetic(2_000_000, 256, n_classes=10, n_test=2_000_000)
+tall = synthetic(2_000_000, 256, n_classes=10)
 add("Gaussian NB fit, 2,000,000 x 256", 2, fit, tall, device="gpu")
+tall = synthetic(200_000, 256, n_classes=10, n_test=2_000_000)
 add("Gaussian NB predict, 2,000,000 x 256", 10, predict, tall, device="gpu")
 
 for name, table in {

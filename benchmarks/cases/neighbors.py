@@ -1,7 +1,7 @@
 import numpy as np
 
 import anyfit
-from benchmarks.data import mnist, synthetic
+from benchmarks.data import mnist, mnist_sized, synthetic
 from benchmarks.peers import sklearn_peers
 from benchmarks.race import Race, add
 
@@ -58,8 +58,17 @@ add("5-NN, 1,000,000 x 3", 2, search, points, suite="shapes")
 
 million = synthetic(2**20, 128, n_test=10_000)
 add("Euclidean 10-NN, 1,048,576 x 128", 8, search, million, k=10, device="gpu")
-add("Euclidean 10-NN, MNIST", 3, search, mnist, k=10, device="gpu")
-add("Manhattan 10-NN, MNIST, 1,024 queries", 10, search, mnist, "manhattan", 1024, 10, device="gpu")
+add("Euclidean 10-NN, MNIST-sized", 3, search, mnist_sized, k=10, device="gpu")
+add(
+    "Manhattan 10-NN, MNIST-sized, 1,024 queries",
+    10,
+    search,
+    mnist_sized,
+    "manhattan",
+    1024,
+    10,
+    device="gpu",
+)
 
 for name, table in {
     "3,000 x 40 float64": synthetic(3000, 40, "f8"),

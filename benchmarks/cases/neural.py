@@ -3,7 +3,7 @@ import warnings
 import sklearn.neural_network
 
 import anyfit
-from benchmarks.data import mnist, synthetic
+from benchmarks.data import mnist, mnist_sized, synthetic
 from benchmarks.race import Race, add
 
 
@@ -13,6 +13,7 @@ def torch_loop(on, X, y, n_hidden, n_epochs):
 
     class Loop:
         def fit(self):
+            torch.manual_seed(0)
             layers = torch.nn.Linear(X.shape[1], n_hidden), torch.nn.Linear(n_hidden, 10)
             self.net = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1]).cuda()
             optimiser = torch.optim.Adam(self.net.parameters())
@@ -55,7 +56,7 @@ def epochs(on, table, hidden=(100,), n_epochs=20):
 
 
 add("MLP, 100 units, 20 epochs of MNIST", 2, epochs, mnist)
-add("MLP, 100 units, 20 epochs of MNIST", 3, epochs, mnist, device="gpu")
+add("MLP, 100 units, 20 epochs, MNIST-sized", 3, epochs, mnist_sized, device="gpu", replays=True)
 add("MLP, 100 units, 20,000 x 10 float64", 2, epochs, synthetic(20_000, 10, "f8"), suite="shapes")
 table = synthetic(20_000, 100, "f4", 10)
 add("MLP, 256 x 256 units, 20,000 x 100 float32", 2, epochs, table, (256, 256), suite="shapes")

@@ -1,7 +1,7 @@
 import numpy as np
 
 import anyfit
-from benchmarks.data import adult, mnist, synthetic, text
+from benchmarks.data import adult, mnist, mnist_sized, synthetic, text
 from benchmarks.peers import sklearn_classes
 from benchmarks.race import Race, add
 
@@ -20,11 +20,16 @@ def kernel_peers(name, X, y, only, options):
 def fit(on, table, name="SVC", only=None, **options):
     X, y, X_test, y_test = table()
     A, b = on.put(X), on.put(y)
+    # Where all the rows would take scikit-learn too long, ours must beat its fit to some of them.
+    some = min(len(y) // 4, 3000)
+    (reference,) = kernel_peers(name, X[:some], y[:some], "scikit-learn", options).values()
     return Race(
         lambda: getattr(anyfit, name)(**options).fit(A, b),
         {} if only == "none" else kernel_peers(name, X, y, only, options),
         lambda model: 1 - model.score(X_test, y_test),
         slack=0.01,
+        repeat_peers=on.device == "cpu",
+        reference=reference if only == "none" else None,
     )
 
 
@@ -69,7 +74,7 @@ add("RBF SVC, Adult, against scikit-learn", 10, fit, adult, only="scikit-learn")
 add("RBF SVC, Adult, against intelex", 2, fit, adult, only="intelex")
 add("linear SVM, hinge, MNIST", 5, linear, mnist, "hinge")
 add("linear SVM, squared hinge, MNIST", 5, linear, mnist, "squared_hinge")
-add("RBF SVC, MNIST", 0, fit, mnist, only="none", device="gpu", **MNIST)
+add("RBF SVC, MNIST-sized", 0, fit, mnist_sized, only="none", device="gpu", seconds=0.7, **MNIST)
 add(
     "RBF SVC, 32,000 x 64",
     100,
@@ -77,6 +82,7 @@ add(
     synthetic(32_000, 64, "f4", 2),
     only="scikit-learn",
     device="gpu",
+    seconds=0.075,
 )
 add("RBF SVC, 200,000 x 20", 0, fit, synthetic(200_000, 20, "f4", 2), only="none", suite="shapes")
 add("RBF SVC, 5,000 x 30, 10 classes", 2, fit, synthetic(5000, 30, "f8", 10), suite="shapes")

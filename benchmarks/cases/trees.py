@@ -55,6 +55,7 @@ def predict(on, table, n_trees):
         lambda predicted: held_out_error(on.get(predicted), y_test),
         0.06,
         bytes=X_test.nbytes,
+        repeat_peers=on.device == "cpu",
     )
 
 

@@ -45,6 +45,8 @@ class Calls(TorchFunctionMode):
             return self.export(func, name, *args, **kwargs)
         if "device" in kwargs and name != "device" and _is_cuda(kwargs["device"]):
             return self.create(func, name, args, {**kwargs, "device": "cpu"})
+        if name == "one_hot" and on_device(args[0]):  # makes its result out of the modes' sight
+            return self.create(func, name, args, kwargs)
         return func(*args, **kwargs)
 
     def move(self, func, name, tensor, /, *args, device=None, **kwargs):

@@ -38,6 +38,9 @@ class MemoryPool:
     def free_bytes(self):
         return 0
 
+    def free_all_blocks(self):
+        self._start = ledger.peak = ledger.allocated
+
     def total_bytes(self):
         return ledger.peak - self._start
 

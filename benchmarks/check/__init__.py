@@ -1,0 +1,1 @@
+"""The check of a real GPU that `python check_gpu.py` runs."""
