@@ -21,7 +21,7 @@ def check(name, found, options):
     seconds, card = 60 * options.minutes, options.card if options.simulate else None
     deadline = time.monotonic() + seconds
 
-    answer, found.error = last_value(tasks.hardware, (name, card), seconds / 10)
+    answer, found.error = last_value(tasks.hardware, (name, card), seconds / 6)
     words, rates = answer or (found.error, None)
     if rates is None:
         found.error = f"no usable GPU: {words}"
