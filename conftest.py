@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import simulators
+from anyfit._backend.device import Device, Gpu
 from tests.backends import NAMES, make_backend, real_gpu
 
 os.environ["MPLBACKEND"] = "Agg"
@@ -84,8 +85,16 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture
-def backend(request):
+def backend(request, monkeypatch):
+    if "real_routes" not in request.fixturenames:
+        # The tests' data is small, and would otherwise seldom stay on a GPU.
+        monkeypatch.setattr(Gpu, "host_is_quicker", Device.host_is_quicker)
     return make_backend(request.param)
+
+
+@pytest.fixture
+def real_routes():
+    """Let work leave a GPU for the host where that is quicker, as it does for users."""
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from anyfit._backend import (
     k_smallest,
     pair_sums,
     qr_reduce,
+    reductions,
     to_host,
 )
 from anyfit._solvers.log_loss import logistic_loss, softmax_loss
@@ -45,6 +46,17 @@ CALLS = [
     (softmax_loss, 30 * TALL.T[:4], GROUPS),
     (_backend.clip, TALL, -0.5, 1.0),
     (_backend.sum_all, TALL),
+    (_backend.sum_all, TALL[:, :5]),
+    (_backend.row_sums, TALL.T[:3].astype("f4")),
+    (_backend.row_squares, np.tile(TALL.T, 2)),
+    (_backend.bincount, GROUPS, None, 6),
+    (_backend.bincount, GROUPS, TALL[:, 0] ** 2, 6),
+    (_backend.softplus, 300 * TALL),
+    (_backend.sigmoid, 300 * TALL),
+    (_backend.log_softmax, 300 * TALL.T[:5]),
+    (_backend.design_matrix, TALL, TALL[0], None, None),
+    (_backend.factor_and_inverse, SQUARE),
+    (reductions.mean_and_variance, TALL[:2500].reshape(10, 250, -1)),
     (_backend.matmul, TALL[:3], SQUARE),
     (_backend.group_moments, (TALL + 1e4).astype("f4"), GROUPS, 5, rng.random(len(TALL))),
     (_backend.group_moments, TALL, None, 1, None),
@@ -69,8 +81,9 @@ def test_stand_in_matches_the_definition(backend, call):
     operation, *arguments = call
     device = backend.device.compute_device
     given = [device.put(a.copy("K")) if isinstance(a, np.ndarray) else a for a in arguments]
-    defined = operation.portable(HOST, *arguments)
-    for ours, theirs in zip(on_host(operation(device, *given)), on_host(defined), strict=True):
+    with device.active():
+        defined, result = operation.portable(HOST, *arguments), operation(device, *given)
+    for ours, theirs in zip(on_host(result), on_host(defined), strict=True):
         assert_allclose(ours, theirs, rtol=1e-9, atol=1e-10)
 
 
@@ -105,6 +118,18 @@ def test_selection_factorisation_and_failure(backend):
     assert_allclose(np.triu(inverse), np.triu(np.linalg.inv(SQUARE)), atol=1e-14)
     assert cholesky(device, device.put(-SQUARE)) is None
     assert not np.isfinite(float(_backend.sum_all(device, device.put(np.array([[1.0, np.inf]])))))
+
+
+def test_a_stack_of_inverse_factors_marks_the_one_that_fails(backend):
+    device = backend.device.compute_device
+    matrices, diagonals = [device.put(A) for A in (SQUARE, -SQUARE, 2 * SQUARE)], TALL[:3] ** 2
+    with device.active():
+        R = to_host(_backend.inverse_factors(device, matrices, device.put(diagonals)))
+        failed = _backend.factor_and_inverse(device, matrices[1])
+    assert_allclose(R[2] @ R[2].T, np.linalg.inv(2 * SQUARE + np.diag(diagonals[2])), atol=1e-14)
+    assert np.isfinite(R[0]).all()
+    assert np.isnan(R[1].diagonal()).any()
+    assert failed is None or all(np.isnan(part).any() for part in on_host(failed))
 
 
 def test_adam_update_matches_the_definition(backend):

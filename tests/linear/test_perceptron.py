@@ -9,7 +9,7 @@ from tests.optional import given, seeds
 
 
 @given(seed=seeds)
-def test_block_scan_equals_the_row_by_row_rule(backend, seed):
+def test_the_fit_follows_the_row_by_row_rule(backend, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(150, 3))
     margin = X @ [1, -2, 0.5] + 0.3

@@ -33,8 +33,8 @@ def test_derivatives_match_finite_differences(backend, loss, n_outputs, seed):
 def test_extreme_margins_keep_their_digits_in_float32(backend, loss, copies):
     device, margins = backend.device.compute_device, np.array([-500, 30] * copies, "f4")
     z = margins[None] if isinstance(loss, LogisticLoss) else np.stack([0 * margins, margins])
-    value, slope = loss.value_and_gradient(
-        device, device.put(z), device.put(np.array([1, 1] * copies))
-    )
+    with device.active():
+        y = device.put(np.array([1, 1] * copies))
+        value, slope = loss.value_and_gradient(device, device.put(z), y)
     assert_allclose(to_host(value), [500, np.exp(-30)] * copies, rtol=1e-5)
     assert_allclose(to_host(slope)[-1], [-1, -np.exp(-30)] * copies, rtol=1e-5)

@@ -25,8 +25,8 @@ _SHARED_WITH_NUMPY = """bool_ complex64 complex128 complexfloating dtype finfo f
 for _name in _SHARED_WITH_NUMPY.split():
     globals()[_name] = getattr(np, _name)
 _ELEMENTWISE = """abs arccos arccosh arcsin arcsinh arctan arctan2 arctanh cos exp expm1 hypot
-    invert isfinite isinf isnan left_shift log log1p maximum minimum power right_shift round sign
-    sin sqrt tanh"""
+    invert isfinite isinf isnan left_shift log log1p logaddexp maximum minimum power right_shift
+    round sign sin sqrt subtract tanh"""
 for _name in _ELEMENTWISE.split():
     globals()[_name] = _array.elementwise(getattr(np, _name))
 for _name in ["all", "any", "argmax", "argmin", "max", "mean", "min", "sum"]:
@@ -99,6 +99,10 @@ zeros_like, ones_like, empty_like = map(_like, (np.zeros_like, np.ones_like, np.
 def arange(start, stop=None, step=1, dtype=None):
     start, stop = (0, start) if stop is None else (start, stop)
     return fresh(np.arange(*launch("arange", start, stop, step), dtype=dtype))
+
+
+def linspace(start, stop, num=50, endpoint=True, dtype=None):
+    return fresh(np.linspace(*launch("linspace", start, stop), num, endpoint, dtype=dtype))
 
 
 def eye(N, M=None, k=0, dtype=float):

@@ -18,6 +18,26 @@ def clip(device: Device, x: Array, low: float | None = None, high: float | None 
 
 
 @Operation
+def softplus(device: Device, x: Array) -> Array:
+    """log(1 + exp(x)), with all its digits at any size."""
+    xp = device.xp
+    return clip(device, x, 0.0) + xp.log1p(xp.exp(-xp.abs(x)))
+
+
+@Operation
+def sigmoid(device: Device, x: Array) -> Array:
+    return 1 / (1 + device.xp.exp(-x))
+
+
+@Operation
+def log_softmax(device: Device, z: Array) -> Array:
+    """Down each column."""
+    xp = device.xp
+    z = z - xp.max(z, axis=0)
+    return z - xp.log(xp.sum(xp.exp(z), axis=0))
+
+
+@Operation
 def centre_columns(device: Device, X: Array, centre: Array) -> Array:
     """`X - centre`, for a float64 vector `centre`, as a new float64 array."""
     return X - centre
@@ -54,29 +74,50 @@ def _standardise_into(X: Array, centre: Array, factor: Array, out: Array) -> Arr
 
 
 @Operation
+def subtract_into(device: Device, A: Array, B: Array, out: Array) -> None:
+    out[...] = A - B
+
+
+@Operation
 def design_matrix(
-    device: Device, X: Array, centre: Array, factor: Array, weight: Array | None
+    device: Device,
+    X: Array,
+    centre: Array,
+    factor: Array | None,
+    weight: Array | None,
+    spare: int = 0,
 ) -> Array:
     """`(X - centre) * factor` beside a column of ones, in the dtype of `centre`.
 
-    Each row is multiplied by the root of its weight.
+    Each row is multiplied by the root of its weight. `spare` more columns are left empty.
     """
-    Z = device.empty((X.shape[0], X.shape[1] + 1), centre.dtype)
-    Z[:, :-1] = (X - centre) * factor
-    Z[:, -1] = 1.0
+    Z = device.empty((X.shape[0], X.shape[1] + 1 + spare), centre.dtype)
+    design, columns = Z[:, : X.shape[1] + 1], Z[:, : X.shape[1]]
+    subtract_into(device, X, centre, columns)
+    if factor is not None:
+        columns *= factor
+    design[:, -1] = 1.0
     if weight is not None:
-        Z *= device.cast(device.xp.sqrt(weight), Z.dtype)[:, None]
+        design *= device.cast(device.xp.sqrt(weight), Z.dtype)[:, None]
     return Z
 
 
 @design_matrix.register("numpy")
-def _(device: Device, X: Array, centre: Array, factor: Array, weight: Array | None) -> Array:
+def _(
+    device: Device,
+    X: Array,
+    centre: Array,
+    factor: Array | None,
+    weight: Array | None,
+    spare: int = 0,
+) -> Array:
     if X.size < COMPILED_WORK // 4:
-        return design_matrix.portable(device, X, centre, factor, weight)
+        return design_matrix.portable(device, X, centre, factor, weight, spare)
     from anyfit._backend.loops import columns
 
     order: Any = "F" if X.strides[0] < X.strides[1] else "C"
-    out = np.empty((len(X), X.shape[1] + 1), centre.dtype, order)
+    out = np.empty((len(X), X.shape[1] + 1 + spare), centre.dtype, order)
+    factor = np.ones_like(centre) if factor is None else factor
     roots = np.ones(len(X), out.dtype) if weight is None else np.sqrt(weight).astype(out.dtype)
     columns.design(read_only(X, order == "C"), read_only(centre), read_only(factor), roots, out)
     return out

@@ -1,6 +1,7 @@
 """Factorisations and triangular solves."""
 
 import math
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -12,6 +13,7 @@ from anyfit._backend import blas
 from anyfit._backend.arrays import Array
 from anyfit._backend.device import Device
 from anyfit._backend.dispatch import Operation
+from anyfit._backend.threads import map_reduce
 
 
 def _scipy_threads(A: Array) -> AbstractContextManager[None]:
@@ -23,6 +25,14 @@ def _scipy_threads(A: Array) -> AbstractContextManager[None]:
 
 def diagonal_matrix(device: Device, values: Array) -> Array:
     return device.xp.eye(values.shape[0], dtype=values.dtype, device=device.id) * values
+
+
+def plus_diagonal(device: Device, matrix: Array, values: Array | float) -> Array:
+    size = matrix.shape[0]
+    flat = device.xp.reshape(device.copy(matrix), (-1,))
+    diagonal = flat[:: size + 1]
+    diagonal += values
+    return device.xp.reshape(flat, (size, size))
 
 
 @Operation
@@ -66,6 +76,28 @@ def invert_triangular(device: Device, R: Array) -> Array:
 def _(device: Device, R: Array) -> Array:
     with _scipy_threads(R):
         return get_lapack_funcs("trtri", (R,))(R)[0]
+
+
+@Operation
+def inverse_factors(device: Device, matrices: Sequence[Array], diagonals: Array) -> Array:
+    """A stack with the inverse Cholesky factor of each matrix plus its row of `diagonals`.
+
+    So that a GPU need not be waited for, failure leaves NaN on the diagonal.
+    """
+
+    def invert(k: int) -> list[Array]:
+        R = cholesky(device, plus_diagonal(device, matrices[k], diagonals[k, :]))
+        return [matrices[k] * math.nan if R is None else invert_triangular(device, R)]
+
+    large = matrices[0].shape[0] > 64
+    return device.xp.stack(map_reduce(device, invert, range(len(matrices)), parallel=large))
+
+
+@Operation
+def factor_and_inverse(device: Device, A: Array) -> tuple[Array, Array] | None:
+    """`cholesky` and its inverse. On failure None or, so as not to wait for a GPU, NaN in each."""
+    R = cholesky(device, A)
+    return None if R is None else (R, invert_triangular(device, R))
 
 
 @Operation

@@ -1,5 +1,7 @@
 """Matrix products. A large one outside `map_reduce` goes through these, to get BLAS's threads."""
 
+import itertools
+
 import numpy as np
 
 from anyfit._backend import blas
@@ -7,6 +9,7 @@ from anyfit._backend.arrays import Array
 from anyfit._backend.device import Device
 from anyfit._backend.dispatch import Operation
 from anyfit._backend.numpy_device import read_only
+from anyfit._backend.profile import Cost
 
 # OpenBLAS multiplies without first copying its operands up to these sizes.
 _UNPACKED_OPERATIONS = 1_000_000
@@ -31,10 +34,48 @@ def _host_product(A: Array, B: Array) -> Array:
     return np.dot(A, B) if small or len(B) == 1 else A @ B
 
 
+def dot(device: Device, A: Array, B: Array) -> Array:
+    """`sum(A * B)` in one call, as a 0-d array."""
+    return device.xp.reshape(A, (-1,)) @ device.xp.reshape(B, (-1,))
+
+
 @Operation
 def gram_matrix(device: Device, X: Array) -> Array:
-    """`X.T @ X`."""
-    return matmul(device, X.T, X)
+    """`X.T @ X`. Where arithmetic is the bound, only the panels above the diagonal are computed."""
+    width, count = X.shape[1], gram_panels(device, X)
+    if count == 1:
+        return X.T @ X
+    gram = device.empty((width, width), X.dtype)
+    edges = [width * i // count // 8 * 8 for i in range(count)] + [width]
+    for start, stop in itertools.pairwise(edges):
+        panel = X[:, start:stop].T @ X[:, start:]
+        gram[start:stop, start:] = panel
+        if stop < width:
+            gram[stop:, start:stop] = panel[:, stop - start :].T
+    return gram
+
+
+def gram_panels(device: Device, X: Array) -> int:
+    """Into how many panels of columns to cut X. Each takes launches, and reads X again."""
+    profile, (n_rows, width), bits = device.profile, X.shape, device.xp.finfo(X.dtype).bits
+    seconds = 2 * n_rows * width**2 / (profile.float64 if bits == 64 else profile.float32)
+    a_panel = profile.seconds(Cost(launches=24, bytes=n_rows * width * bits / 16))
+    counts = range(1, min(8, width // 64) + 1)
+    return min(counts, key=lambda count: seconds / (2 * count) + count * a_panel, default=1)
+
+
+@gram_matrix.register("numpy")
+def _(device: Device, X: Array) -> Array:
+    return _host_product(X.T, X)
+
+
+def gram_by_slabs(device: Device, X: Array) -> Array:
+    """`X.T @ X` in float64, from float32 products so short that their sums keep six digits."""
+    xp, (n_rows, width) = device.xp, X.shape
+    height = max(1024, 2 * width)
+    cut = n_rows - n_rows % height
+    slabs, rest = xp.reshape(X[:cut, :], (cut // height, height, width)), X[cut:, :]
+    return xp.sum(slabs.mT @ slabs, axis=0, dtype=xp.float64) + rest.T @ rest
 
 
 @Operation

@@ -6,6 +6,7 @@ from anyfit._backend.arrays import Array
 from anyfit._backend.device import Device
 from anyfit._backend.dispatch import COMPILED_WORK, Operation
 from anyfit._backend.numpy_device import read_only
+from anyfit._backend.threads import map_reduce
 
 
 @Operation
@@ -16,6 +17,38 @@ def column_sums(device: Device, X: Array) -> Array:
 @column_sums.register("numpy")
 def _(device: Device, X: Array) -> Array:
     return np.ones(X.shape[0], X.dtype) @ X
+
+
+@Operation
+def row_sums(device: Device, X: Array) -> Array:
+    """Of a few long rows, in float64."""
+    return device.xp.sum(X, axis=1, dtype=device.xp.float64)
+
+
+@Operation
+def mean_and_variance(device: Device, X: Array) -> tuple[Array, Array]:
+    """Down the columns of each matrix in a stack, for values that lie about zero."""
+    mean = device.xp.mean(X, axis=1)
+    return mean, device.xp.mean(X * X, axis=1) - mean * mean
+
+
+@Operation
+def bincount(device: Device, codes: Array, weight: Array | None, length: int) -> Array:
+    """The weight of each code from 0 to `length - 1`, in float64 and in a fixed order of sums."""
+    n_rows, numbers = codes.shape[0], device.arange(length)[:, None]
+    step = max(1, device.block_bytes() // (2 * length))
+
+    def of_span(start: int) -> Array:
+        span = slice(start, min(start + step, n_rows))
+        members = device.float64(numbers == codes[span])
+        return row_sums(device, members) if weight is None else members @ weight[span]
+
+    return map_reduce(device, of_span, range(0, n_rows, step))
+
+
+@bincount.register("numpy")
+def _(device: Device, codes: Array, weight: Array | None, length: int) -> Array:
+    return np.bincount(codes, weight, length).astype(np.float64, copy=False)
 
 
 @Operation

@@ -2,12 +2,12 @@
 
 import importlib.util
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from anyfit._backend import distances, elementwise, linalg, replay, selection, sparse
+from anyfit._backend import distances, elementwise, linalg, reductions, replay, selection, sparse
 from anyfit._backend.arrays import Array
 from anyfit._backend.cuda_graphs import Replay
 from anyfit._backend.device import Device
@@ -18,10 +18,59 @@ def _(device: Device, x: Array, low: float | None = None, high: float | None = N
     return torch.clamp(x, low, high)
 
 
+@elementwise.softplus.register("torch")
+def _(device: Device, x: Array) -> Array:
+    return torch.nn.functional.softplus(x, threshold=40)  # the default costs float64 digits
+
+
+@elementwise.sigmoid.register("torch")
+def _(device: Device, x: Array) -> Array:
+    return torch.sigmoid(x)
+
+
+@elementwise.log_softmax.register("torch")
+def _(device: Device, z: Array) -> Array:
+    return torch.log_softmax(z, 0)
+
+
+@elementwise.subtract_into.register("torch")
+def _(device: Device, A: Array, B: Array, out: Array) -> None:
+    torch.sub(A, B, out=out)
+
+
+@reductions.row_squares.register("torch")
+def _(device: Device, X: Array) -> Array:
+    # The norm takes one pass over a large matrix, where the product and its sum take three.
+    return torch.linalg.vector_norm(X, dim=1).square_() if X.numel() > 2**18 else (X * X).sum(1)
+
+
+@reductions.mean_and_variance.register("torch")
+def _(device: Device, X: Array) -> tuple[Array, Array]:
+    variance, mean = torch.var_mean(X, dim=1, correction=0)
+    return mean, variance
+
+
 @linalg.cholesky.register("torch")
 def _(device: Device, A: Array) -> Array | None:
     R, failed = torch.linalg.cholesky_ex(A, upper=True)
     return R if bool((failed == 0) & torch.all(R.diagonal() > 0)) else None
+
+
+def _factor_and_inverse(device: Device, A: Array) -> tuple[Array, Array]:
+    """Of a matrix or of a stack, in one call of each routine."""
+    R, failed = torch.linalg.cholesky_ex(A, upper=True)
+    R.diagonal(0, -2, -1).masked_fill_(failed[..., None].bool(), math.nan)
+    return R, linalg.invert_triangular(device, R)
+
+
+linalg.factor_and_inverse.register("torch")(_factor_and_inverse)
+
+
+@linalg.inverse_factors.register("torch")
+def _(device: Device, matrices: Sequence[Array], diagonals: Array) -> Array:
+    stack = torch.stack(list(matrices))
+    stack.diagonal(0, -2, -1).add_(diagonals)
+    return _factor_and_inverse(device, stack)[1]
 
 
 @linalg.solve_triangular.register("torch")

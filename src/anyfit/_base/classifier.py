@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from anyfit._backend import Array, Device, DType, column_argmax, to_host
+from anyfit._backend import Array, Device, DType, bincount, column_argmax, to_host
 from anyfit._base.lazy import by_chunk, gathered
 from anyfit._base.model import Model, require_target
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.chunked import ChunkedRows
-from anyfit._inputs.labels import Labels, distinct, read_labels, require_classes
+from anyfit._inputs.labels import Labels, count_labels, distinct, read_labels, require_classes
 from anyfit._inputs.rows import Rows
-from anyfit._inputs.targets import class_factors, require_rows
+from anyfit._inputs.targets import class_factors
 from anyfit.metrics import accuracy_score
 
 _NAME_CLASSES = " Pass every label as `classes` in the first partial_fit."
@@ -23,10 +23,13 @@ _NAME_CLASSES = " Pass every label as `classes` in the first partial_fit."
 
 def _coded(rows: Rows, positions: Array, codes: Array, factors: Array | None) -> Rows:
     """Rows whose labels are at `positions` among those that `codes` and `factors` are for."""
-    weight, put = rows.weight, rows.device.put
+    device, weight = rows.device, rows.weight
     if factors is not None:
-        weight = put(factors[positions]) * (1.0 if weight is None else weight)
-    return replace(rows, y=put(codes[positions]), weight=weight)
+        by_row = device.take_rows(device.put(factors), positions)
+        weight = by_row if weight is None else by_row * weight
+    if not np.array_equal(codes, np.arange(len(codes))):
+        positions = device.take_rows(device.put(codes), positions)
+    return replace(rows, y=positions, weight=weight)
 
 
 def _winners(device: Device, scores: Array) -> Array:
@@ -41,13 +44,8 @@ def second_less_first(scores: Array) -> Array:
 
 
 def class_totals(rows: Rows, n_classes: int) -> Array:
-    """The weight of each class, on the host."""
-
-    def of_part(part: Rows) -> Array:
-        weight = None if part.weight is None else to_host(part.weight)
-        return np.bincount(to_host(part.y), weight, n_classes)
-
-    return rows.by_part(of_part)
+    """The weight of each class."""
+    return rows.by_part(lambda part: bincount(part.device, part.y, part.weight, n_classes))
 
 
 class Classifier(ClassifierMixin, Model):
@@ -102,11 +100,8 @@ class Classifier(ClassifierMixin, Model):
 
     def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
         require_target(y, self)
-        values = read_labels(y)
-        require_rows(values, rows.n_rows, "y")
-        found, positions = distinct(values)
-        weight = None if rows.weight is None else to_host(rows.weight)
-        codes, factors = self._learn_labels(found, np.bincount(positions, weight), rows, options)
+        found, totals, positions = count_labels(y, rows.n_rows, rows.weight, rows.device)
+        codes, factors = self._learn_labels(found, totals, rows, options)
         return _coded(rows, positions, codes, factors)
 
     def _with_chunked_targets(self, rows: ChunkedRows, y: Any, **options: Any) -> Rows:
@@ -127,7 +122,9 @@ class Classifier(ClassifierMixin, Model):
             found, np.bincount(positions, each_total), rows, options
         )
         rows = rows.each_part(
-            lambda part: _coded(part, Labels(found).encode(read_labels(part.y)), codes, factors)
+            lambda part: _coded(
+                part, part.device.put(Labels(found).encode(read_labels(part.y))), codes, factors
+            )
         )
         return replace(rows, weighted=rows.weighted or factors is not None)
 

@@ -1,9 +1,10 @@
 """What every linear model shares: `coef_`, `intercept_`, and predictions that survive offsets."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from anyfit._backend import Array, DType, Sparse
+from anyfit._backend import Array, Cost, DType, Sparse, to_floats
 from anyfit._base.classifier import Classifier, second_less_first
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import Model
@@ -39,6 +40,13 @@ class LinearModel(Model):
             b = device.xp.reshape(self._exact("intercept_"), (-1,))
             return float(b[0]) if b.shape[0] == 1 else self._user_device.put(device.copy(b))
 
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        """For a fit by L-BFGS, which takes about 30 passes, and more steps on small data."""
+        size = 4 * n_rows * n_columns
+        flops = 8.0 * min(n_rows, 8 * n_columns + 4096) * n_columns * min(n_columns, 2000)
+        cost = Cost(1000, 30 * size + 400 * n_rows, float32_flops=flops, waits=35)
+        return self._device.host_is_quicker(cost, size)
+
     def _matrix(self) -> Array:
         self._require_fitted()
         W = self._exact("coef_")
@@ -48,16 +56,23 @@ class LinearModel(Model):
         self, rows: Rows, W: Array, level: Array, origin: Array | None, answers: DType
     ) -> None:
         """Store z = W (x - origin) + level, from float64, with a row of W for each output."""
-        device = rows.device
-        coef = device.cast(W, rows.dtype)
-        size = device.xp.abs(W)
-        if float(device.xp.max(size)) > 1e37 or 0 < float(device.xp.max(size)) < 1e-30:
-            coef = W  # beyond the range of float32
-        self.coef_ = require_in_range(device, device.copy(coef))
-        if origin is not None:
-            level = level - device.float64(self.coef_) @ device.float64(origin)
-        self.intercept_ = require_in_range(device, device.copy(device.cast(level, answers)))
-        self._intercept_error = level - self.intercept_
+        device, xp = rows.device, rows.device.xp
+
+        def stored_as(dtype: DType) -> tuple[Array, Array, Array]:
+            """The slopes, the intercept, and what rounding took from that."""
+            coef = device.copy(device.cast(W, dtype))
+            exact = (
+                level if origin is None else level - device.float64(coef) @ device.float64(origin)
+            )
+            intercept = device.copy(device.cast(exact, answers))
+            return coef, intercept, exact - intercept
+
+        coef, intercept, error = stored_as(rows.dtype)
+        size, check = to_floats(device, xp.max(xp.abs(W)), xp.sum(error))
+        if not math.isfinite(size + check) or size > 1e37 or 0 < size < 1e-30:
+            coef, intercept, error = stored_as(xp.float64)  # beyond the range of float32
+            coef, intercept = require_in_range(device, coef), require_in_range(device, intercept)
+        self.coef_, self.intercept_, self._intercept_error = coef, intercept, error
         self._origin = origin
 
     def _plane(self, block: Block) -> Array:
@@ -81,6 +96,12 @@ class LinearModel(Model):
 
 
 class LinearRegressor(LinearModel, Regressor):
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        """For a direct solution."""
+        size, side = 4 * n_rows * n_columns, min(n_rows, n_columns)
+        flops = (n_rows * n_columns + 3.0 * side**2) * side
+        return self._device.host_is_quicker(Cost(150, 4 * size, 0, flops, waits=10), size)
+
     def _set_regression(
         self, rows: Rows, W: Array, x_mean: Array, y_mean: Array, variance: Array
     ) -> None:

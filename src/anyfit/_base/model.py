@@ -47,7 +47,7 @@ class Model(BaseEstimator):
     _reads_exactly: ClassVar[bool] = False
     #: Whether it is fitted and kept on the host, and goes to each query's device to predict.
     _lives_on_host: ClassVar[bool] = False
-    #: Whether its own checks refuse every query with NaN or infinity, which spares one of X.
+    #: Whether its own checks refuse every X with NaN or infinity, which spares a pass over X.
     _notices_nan: ClassVar[bool] = False
     _keeps_weightless_rows: ClassVar[bool] = False
     #: The parameters across which a search can share work, and what is shared: see `sweep`.
@@ -145,7 +145,12 @@ class Model(BaseEstimator):
             X, y, sample_weight, partial and bool(self._fitted_names), options
         )
         with rows.device.active():
-            (draft._partial_fit if partial else draft._fit)(rows)
+            try:
+                (draft._partial_fit if partial else draft._fit)(rows)
+            except ValueError:
+                if self._notices_nan:
+                    rows.require_finite()  # which names the column
+                raise
             left_gpu = draft.__dict__.pop("_fit_device", None)
             draft._fitted_names = tuple(sorted({*vars(draft), "_fitted_names"} - unfitted))
             if left_gpu:
@@ -182,7 +187,8 @@ class Model(BaseEstimator):
                 rows = draft._with_targets(rows, y, **options)
             rows = rows if self._fits_in_parts else replace(rows, resident=True)
             rows = rows if self._keeps_weightless_rows else rows.weighty()
-            rows.require_finite()
+            if not (self._notices_nan and rows.resident):
+                rows.require_finite()
         return draft, rows
 
     def _require_fit_in_parts(self) -> None:

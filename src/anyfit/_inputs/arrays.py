@@ -145,7 +145,7 @@ def require_finite(
     remedy = "Fill it in or drop those rows."
     if argument == "X" and fault != "infinity":
         remedy += " TableEncoder fills it, and trees take it."
-    raise ValueError(f"{argument} contains {fault} in {place}. {remedy}")
+    raise ValueError(f"{argument} contains {fault} in {place}. {remedy}") from None
 
 
 def read_floats(data: Any, argument: str, device: Device) -> Array:

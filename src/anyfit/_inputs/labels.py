@@ -1,4 +1,4 @@
-"""Class labels: encoded as 0, 1, 2, ... on the host, and given back exactly as they came."""
+"""Class labels: encoded as 0, 1, 2, ..., and given back exactly as they came."""
 
 import warnings
 from collections.abc import Set
@@ -8,11 +8,26 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from anyfit._backend import HOST, Array, Device, as_sparse, is_array, to_host
+from anyfit._backend import (
+    HOST,
+    Array,
+    Device,
+    as_sparse,
+    bincount,
+    device_of,
+    dtype_name,
+    is_array,
+    to_floats,
+    to_host,
+)
 from anyfit._inputs import tables
+from anyfit._inputs.targets import require_rows
 
 # Fractions with more distinct values than this are measurements, not the names of classes.
 _MOST_FRACTIONAL_CLASSES = 20
+# A GPU counts labels by comparing each with every number of their range.
+_WIDEST_COUNTED_RANGE = 2048
+_COUNTABLE = ("bool", "int8", "uint8", "int16", "int32", "int64", "float32", "float64")
 
 
 class Labels:
@@ -130,6 +145,48 @@ def distinct(values: Array) -> tuple[Array, Array]:
             return classes, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
     classes = np.unique(values)
     return classes, np.searchsorted(classes, values).astype(np.int64, copy=False)
+
+
+def count_labels(
+    y: Any, n_rows: int, weight: Array | None, device: Device
+) -> tuple[Array, Array, Array]:
+    """The sorted distinct labels and their weights, in NumPy, and each row's place among them.
+
+    The places are on `device`. Small whole numbers that are there already never leave it.
+    """
+    if (counted := _count_on_device(y, n_rows, weight, device)) is not None:
+        return counted
+    values = read_labels(y)
+    require_rows(values, n_rows, "y")
+    found, positions = distinct(values)
+    totals = np.bincount(positions, None if weight is None else to_host(weight))
+    return found, totals, device.put(positions)
+
+
+def _count_on_device(
+    y: Any, n_rows: int, weight: Array | None, device: Device
+) -> tuple[Array, Array, Array] | None:
+    if device.on_host or not is_array(y) or device_of(y) != device or tuple(y.shape) != (n_rows,):
+        return None
+    xp, name = device.xp, dtype_name(y)
+    if name not in _COUNTABLE:
+        return None
+    y = device.put(y)
+    codes = xp.astype(y, xp.int64)  # a copy, which is also packed
+    bounds = [xp.min(codes), xp.max(codes)]
+    if name.startswith("float"):
+        bounds.append(xp.any(device.cast(codes, y.dtype) != y))
+    low, high, *inexact = to_floats(device, *bounds)
+    if any(inexact) or high - low >= _WIDEST_COUNTED_RANGE or max(-low, high) > 2**24:
+        return None
+    codes, length = codes - int(low) if low else codes, int(high - low) + 1
+    counts = totals = to_host(bincount(device, codes, None, length))
+    if weight is not None:
+        totals = to_host(bincount(device, codes, weight, length))
+    present = counts > 0
+    if not present.all():
+        codes = device.take_rows(device.put(np.cumsum(present) - 1), codes)
+    return (np.flatnonzero(present) + int(low)).astype(name), totals[present], codes
 
 
 def require_classes(classes: Array, n_rows: int, remedy: str = "") -> None:

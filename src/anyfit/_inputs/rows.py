@@ -96,6 +96,8 @@ class Rows:
         return min(128, 2**19 // self.n_columns + 16)
 
     def column_rounding(self) -> Array:
+        if np.ndim(self.rounding) == 0:
+            return self.device.full(self.n_columns, float(self.rounding))
         return self.device.put(np.broadcast_to(self.rounding, self.n_columns).copy())
 
     def host_sample_weight(self) -> Array:
@@ -191,9 +193,20 @@ class Rows:
             None if self.residue is None else self.residue[span, :],
         )
 
-    def block_height(self, extra_columns: int = 0, at_least: int = 1) -> int:
-        """Rows to a block, for work that keeps `extra_columns` more values a row beside X."""
+    def block_height(
+        self, extra_columns: int = 0, at_least: int = 1, copies: float | None = None
+    ) -> int:
+        """Rows to a block, for work that keeps `extra_columns` more values a row beside X.
+
+        A GPU has no cache to fit, so there work that says how many `copies` of a block it makes
+        gets as many rows as half the budget holds.
+        """
         device = self.device
+        if copies is not None and not (device.on_host or isinstance(self.X, Sparse)):
+            copies += 2 * (self.convert is not None or self.X.dtype != self.dtype)
+            size = device.xp.finfo(self.dtype).bits // 8
+            row_bytes = size * (int(copies * self.n_columns) + 2 * extra_columns + 8)
+            return max(1, 4 * device.block_bytes() // row_bytes)
         row_bytes = 4 * (extra_columns + (0 if self.is_sparse else self.n_columns) + 4)
         if self.n_rows * row_bytes <= 2**18 and not self.is_sparse:
             return self.n_rows
@@ -254,6 +267,7 @@ class Rows:
         at_least: int = 256,
         strict: bool = False,
         direct: bool = False,
+        copies: float | None = None,
     ) -> Array:
         """`map` over a query, checking each block while it is in the cache anyway.
 
@@ -277,7 +291,11 @@ class Rows:
             if direct and self.n_rows > at_least
             else self
         )
-        return self.map(checked, sized.block_height(extra_columns, at_least), any_order=True)
+        return self.map(
+            checked,
+            sized.block_height(extra_columns, at_least, 1 if direct else copies),
+            any_order=True,
+        )
 
     def shuffled(self, order: Array, multiple: int = 1) -> Iterator[Block]:
         """Dense blocks in a given order of rows; all but the last hold a multiple of `multiple`."""

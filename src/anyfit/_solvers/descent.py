@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from anyfit._backend import Array, design_matrix
+from anyfit._backend import COMPILED_WORK, Array, Cost, Device, Operation, design_matrix, read_only
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
+from anyfit._solvers.losses import SquaredLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.stopping import Solution, Stopping
 
@@ -73,9 +74,11 @@ def minibatches(
     """
     order = np.arange(rows.n_rows) if rng is None else rng.permutation(rows.n_rows)
     for block in rows.shuffled(order, batch_size):
-        height = block.X.shape[0]
-        sizes = np.minimum(batch_size, height - np.arange(height) // batch_size * batch_size)
-        shares = block.weighted(rows.device.put(rows.n_rows / rows.total_weight / sizes))
+        height, unit = block.X.shape[0], rows.n_rows / rows.total_weight
+        shares = rows.device.full(height, unit / batch_size)
+        if rest := height % batch_size:
+            shares[height - rest :] = unit / rest
+        shares = block.weighted(shares)
         starts = range(0, height, batch_size)
         yield block, shares, [slice(start, min(start + batch_size, height)) for start in starts]
 
@@ -85,19 +88,75 @@ def run_epoch(
     params: Array,
     batch_size: int,
     rng: np.random.Generator | None,
-    move: Callable[[Array, int], Array],
+    rates: Array | float,
+    root: Array | None = None,
 ) -> Array:
-    """After each batch, subtract `move(gradient, rows in the batch)` from the parameters."""
-    device, gradient_of = objective.device, objective.loss.gradient
-    penalty = device.full(params.shape[1], objective.penalty)
-    penalty[-1], zeros = 0.0, device.full(params.shape[1] - 1, 0.0)
+    """After each batch, subtract its rate times the gradient, or times `gradient @ root @ root.T`.
+
+    `rates` is a number, or a NumPy vector with one for each batch. `root` may be a diagonal alone.
+    """
+    rates, done = np.broadcast_to(rates, -(-objective.rows.n_rows // batch_size)), 0
     for block, shares, batches in minibatches(objective.rows, batch_size, rng):
-        design = design_matrix(device, block.X, zeros, zeros + 1, None)
-        design[:, -1] = float(objective.fit_intercept)
-        for batch in batches:
-            Z = design[batch, :]
-            gradient = gradient_of(device, params @ Z.T, block.y[batch, ...]) * shares[batch] @ Z
-            if objective.penalty:
-                gradient += penalty * params
-            params = params - move(gradient, batch.stop - batch.start)
+        own, done = rates[done : done + len(batches)], done + len(batches)
+        params = _take_steps(objective.device, objective, params, block, shares, batches, own, root)
     return params
+
+
+def whitened(gradient: Array, root: Array | None) -> Array:
+    if root is None:
+        return gradient
+    return gradient * root * root if root.ndim == 1 else gradient @ root @ root.T
+
+
+@Operation
+def _take_steps(
+    device: Device,
+    objective: LinearObjective,
+    params: Array,
+    block: Block,
+    shares: Array,
+    batches: list[slice],
+    rates: Array,
+    root: Array | None,
+) -> Array:
+    design = design_matrix(device, block.X, device.full(block.X.shape[1], 0.0), None, None)
+    design[:, -1] = float(objective.fit_intercept)
+    for batch, rate in zip(batches, rates.tolist(), strict=True):
+        Z = design[batch, :]
+        by_z = objective.loss.gradient(device, params @ Z.T, block.y[batch, ...])
+        gradient = by_z * shares[batch] @ Z
+        if objective.penalty:
+            gradient += objective.penalties * params
+        params = params - rate * whitened(gradient, root)
+    return params
+
+
+@_take_steps.register("numpy")
+def _(
+    device: Device,
+    objective: LinearObjective,
+    params: Array,
+    block: Block,
+    shares: Array,
+    batches: list[slice],
+    rates: Array,
+    root: Array | None,
+) -> Array:
+    many = objective.rows.n_rows * (block.X.shape[1] + 100) > COMPILED_WORK
+    if not (many and isinstance(objective.loss, SquaredLoss)):
+        return _take_steps.portable(device, objective, params, block, shares, batches, rates, root)
+    from anyfit._solvers.descent_loop import squared_error_steps
+
+    params, root = params.copy(), np.ones(params.shape[1]) if root is None else root
+    arrays = block.X, device.float64(block.y[:, 0]), shares, rates, objective.penalties
+    roots = (root, np.empty((0, 0))) if root.ndim == 1 else (np.empty(0), root.T)
+    size, constant = batches[0].stop, float(objective.fit_intercept)
+    squared_error_steps(*map(read_only, (*arrays, *roots)), size, constant, params[0])
+    return params
+
+
+def steps_on_host(device: Device, n_rows: int, n_columns: int, batch_size: int) -> bool:
+    """Whether an epoch is quicker on the host, as it is unless the batches are large."""
+    size = 8 * n_rows * n_columns
+    launches = 8 * n_rows / batch_size + 300
+    return device.host_is_quicker(Cost(launches, 10 * size), size / 2)

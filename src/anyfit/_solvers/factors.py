@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from anyfit._backend import (
     Array,
     Device,
-    cholesky,
     device_of,
-    invert_triangular,
+    factor_and_inverse,
     row_squares,
     times_rows,
 )
@@ -34,20 +33,12 @@ class Factor:
 def trusted_factor(device: Device, gram: Array, most: float = MOST_INFLATION) -> Factor | None:
     """The factor of a Gram matrix in which no column's variance inflation exceeds `most`."""
     xp = device.xp
-    if (R := cholesky(device, gram)) is None:
+    if (factors := factor_and_inverse(device, gram)) is None:
         return None
-    inverse = invert_triangular(device, R)
-    sensitivity = row_squares(device, inverse)
+    sensitivity = row_squares(device, factors[1])
     if not float(xp.max(sensitivity * xp.linalg.diagonal(gram))) <= most:
         return None
-    return Factor(R, inverse, sensitivity)
-
-
-def plus_diagonal(device: Device, matrix: Array, values: Array | float) -> Array:
-    size = matrix.shape[0]
-    flat = device.xp.reshape(device.copy(matrix), (-1,))
-    flat[:: size + 1] += values
-    return device.xp.reshape(flat, (size, size))
+    return Factor(*factors, sensitivity)
 
 
 def submatrix(device: Device, matrix: Array, rows: Array, columns: Array) -> Array:

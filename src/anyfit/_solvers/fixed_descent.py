@@ -5,7 +5,7 @@ from dataclasses import replace
 from anyfit._backend import Array
 from anyfit._solvers.descent import descend
 from anyfit._solvers.objective import LinearObjective
-from anyfit._solvers.preconditioner import Columns, Preconditioner
+from anyfit._solvers.preconditioner import Columns, Preconditioner, newton_decrement
 from anyfit._solvers.scales import column_scales
 from anyfit._solvers.stopping import Solution, Stopping
 
@@ -24,7 +24,7 @@ class NewtonGap:
             self.preconditioner = Preconditioner(self.objective, columns)
         if self.inverse is None or not self.objective.loss.quadratic:
             self.inverse = self.preconditioner.at(params)
-        return float(self.objective.device.xp.sum(gradient * self.inverse(gradient))) / 2
+        return newton_decrement(self.objective.device, self.inverse, gradient) / 2
 
 
 def descend_fixed(

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from anyfit._backend import Array, times_rows, to_host
+from anyfit._solvers.lbfgs import FULL_POLISH, minimise
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Columns, Preconditioner
-from anyfit._solvers.quasi_newton import FULL_POLISH, minimise
 from anyfit._solvers.row_space import RowSpace
 from anyfit._solvers.scales import Scales, column_scales, origin_for
 from anyfit._solvers.stopping import Solution, Stopping

@@ -12,6 +12,7 @@ from anyfit._backend import (
     invert_triangular,
     matmul,
     pivoted_qr_reduce,
+    plus_diagonal,
     qr,
     qr_reduce,
     row_squares,
@@ -19,7 +20,7 @@ from anyfit._backend import (
     to_host,
 )
 from anyfit._inputs.arrays import EPSILON_64
-from anyfit._solvers.factors import MOST_INFLATION, placed, plus_diagonal, trusted_factor
+from anyfit._solvers.factors import MOST_INFLATION, placed, trusted_factor
 from anyfit._solvers.summary import SMALL_PROBLEM, Summary, column_noise
 
 
@@ -54,6 +55,8 @@ def solve(
             w, rank = _shortest_solution(device, system, rhs, noise, leeway)
         parts.append(w)
         targets.append(chosen)
+    if len(parts) == 1:
+        return parts[0], rank
     order = device.put(np.argsort(np.concatenate(targets)))
     return xp.take(xp.concat(parts, axis=1), order, axis=1), rank
 

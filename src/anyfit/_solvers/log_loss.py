@@ -5,22 +5,17 @@ z has a row for each output and a column for each sample, and y holds class code
 
 import numpy as np
 
-from anyfit._backend import Array, Device, Operation, read_only
+from anyfit._backend import Array, Device, Operation, log_softmax, read_only, sigmoid, softplus
 
 _COMPILED_SIZE = 2000
 
 
 @Operation
 def logistic_loss(device: Device, z: Array, y: Array) -> tuple[Array, Array]:
-    xp = device.xp
-    against = 1 - 2 * device.cast(y, z.dtype)
-    error = against * z[0, :]
-    # min(e, 0) and max(e, 0) by arithmetic, which is several times faster than by selection.
-    size = xp.abs(error)
-    odds = xp.exp(-size)
-    excess = (error + size) / 2
-    wrong = xp.exp(error - excess) / (1 + odds)
-    return excess + xp.log1p(odds), (against * wrong)[None, :]
+    xp, second = device.xp, y > 0
+    error = xp.where(second, -z[0, :], z[0, :])
+    wrong = sigmoid(device, error)
+    return softplus(device, error), xp.where(second, -wrong, wrong)[None, :]
 
 
 @logistic_loss.register("numpy")
@@ -37,18 +32,14 @@ def _(device: Device, z: Array, y: Array) -> tuple[Array, Array]:
 
 @Operation
 def softmax_loss(device: Device, z: Array, y: Array) -> tuple[Array, Array]:
-    xp = device.xp
-    truth = device.cast(device.arange(z.shape[0])[:, None] == y, z.dtype)
-    z = z - xp.max(z, axis=0)
-    own = xp.sum(z * truth, axis=0)
+    xp, truth, logs = device.xp, device.arange(z.shape[0])[:, None] == y, log_softmax(device, z)
+    chances = xp.exp(logs)
     # Summing the rivals apart keeps the digits of a loss that is nearly zero.
-    odds = xp.exp(z)
-    odds -= odds * truth
-    rivals = xp.sum(odds, axis=0)
-    surplus = rivals + xp.expm1(own)
-    odds -= truth * rivals
-    odds /= 1 + surplus
-    return xp.log1p(surplus) - own, odds
+    shortfall = -xp.sum(xp.where(truth, 0.0, chances), axis=0)
+    own = xp.where(
+        shortfall > -0.5, xp.log1p(shortfall), xp.sum(xp.where(truth, logs, 0.0), axis=0)
+    )
+    return -own, xp.where(truth, shortfall, chances)
 
 
 @softmax_loss.register("numpy")

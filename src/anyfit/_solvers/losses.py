@@ -3,8 +3,12 @@
 Targets are class codes, or a matrix shaped like `z.T`.
 """
 
-from anyfit._backend import Array, Device
+from anyfit._backend import Array, Device, clip, log_softmax
 from anyfit._solvers.log_loss import logistic_loss, softmax_loss
+
+
+def _over_outputs(device: Device, values: Array) -> Array:
+    return values[0, :] if values.shape[0] == 1 else device.xp.sum(values, axis=0)
 
 
 class Loss:
@@ -34,7 +38,7 @@ class SquaredLoss(Loss):
 
     def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
         residual = self.gradient(device, z, y)
-        return device.xp.sum(residual * residual, axis=0) / 2, residual
+        return _over_outputs(device, residual * residual) / 2, residual
 
     def gradient(self, device: Device, z: Array, y: Array) -> Array:
         return z - y.T
@@ -63,9 +67,7 @@ class SoftmaxLoss(Loss):
         return softmax_loss(device, z, y)
 
     def curvature(self, device: Device, z: Array, y: Array) -> Array:
-        xp = device.xp
-        odds = xp.exp(z - xp.max(z, axis=0))
-        probability = odds / xp.sum(odds, axis=0)
+        probability = device.xp.exp(log_softmax(device, z))
         return probability * (1 - probability)
 
 
@@ -77,14 +79,14 @@ class HingeLoss(Loss):
 
     def shortfalls(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
         """u and s."""
-        classes = device.arange(z.shape[0])[:, None] + int(z.shape[0] == 1)
-        signs = 2 * device.cast(classes == y, z.dtype) - 1
+        own = y[None, :] if z.shape[0] == 1 else device.arange(z.shape[0])[:, None] == y
+        signs = 2 * device.cast(own, z.dtype) - 1
         return 1 - signs * z, signs
 
     def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
         u, signs = self.shortfalls(device, z, y)
         pull = device.cast(u > 0, z.dtype)
-        return device.xp.sum(u * pull, axis=0), -signs * pull
+        return _over_outputs(device, u * pull), -signs * pull
 
 
 class SquaredHingeLoss(HingeLoss):
@@ -94,8 +96,8 @@ class SquaredHingeLoss(HingeLoss):
 
     def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
         u, signs = self.shortfalls(device, z, y)
-        u = device.xp.maximum(u, 0.0)
-        return device.xp.sum(u * u, axis=0), -2 * signs * u
+        u = clip(device, u, 0.0)
+        return _over_outputs(device, u * u), -2 * signs * u
 
     def curvature(self, device: Device, z: Array, y: Array) -> Array:
         return 2 * device.cast(self.shortfalls(device, z, y)[0] > 0, z.dtype)
@@ -118,7 +120,7 @@ class SmoothedHingeLoss(Loss):
 
     def value_and_gradient(self, device: Device, z: Array, y: Array) -> tuple[Array, Array]:
         u, signs = self._shortfalls(device, z, y)
-        pull = device.xp.minimum(device.xp.maximum(u / self.width, 0.0), 1.0)
+        pull = clip(device, u / self.width, 0.0, 1.0)
         return (pull * (u - pull * (self.width / 2)))[0, :], -signs * pull
 
     def curvature(self, device: Device, z: Array, y: Array) -> Array:

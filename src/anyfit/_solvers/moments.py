@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Device, Sparse, device_of, group_moments
+from anyfit._backend import (
+    Array,
+    Cost,
+    Device,
+    Sparse,
+    device_of,
+    float32_group_moments,
+    group_moments,
+)
 from anyfit._inputs.arrays import EPSILON_64
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
@@ -21,7 +29,7 @@ class Moments:
     def variance(self) -> Array:
         """Zero for a column that varies only in float64's last bits, as a sum of shares does."""
         xp = device_of(self.weight).xp
-        variance = self.squares / xp.where(self.weight > 0, self.weight, 1.0)[:, None]
+        variance = self.squares / self.weight[:, None]  # NaN for no rows, and then zero
         return xp.where(xp.sqrt(variance) > 2 * EPSILON_64 * xp.abs(self.mean), variance, 0.0)
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -38,7 +46,7 @@ class Moments:
         weight = self.weight[None, :]
         total = xp.sum(weight, axis=1)
         # Measured from a group that has rows, a constant column keeps a spread of exactly zero.
-        anchor = self.mean[int(xp.argmax(self.weight)), :]
+        anchor = device_of(weight).take_rows(self.mean, xp.argmax(weight, axis=1))
         mean = anchor + weight @ (self.mean - anchor) / total
         between = weight @ (self.mean - mean) ** 2
         return Moments(total, mean, xp.sum(self.squares, axis=0, keepdims=True) + between)
@@ -47,6 +55,8 @@ class Moments:
 def column_moments(rows: Rows, n_classes: int | None = None, argument: str = "X") -> Moments:
     """The moments of all rows, or of each class, whose codes are then `rows.y`."""
     device, n_groups = rows.device, n_classes or 1
+    if (moments := _float32_moments(rows, n_classes)) is not None:
+        return moments
 
     def of_block(block: Block) -> Moments:
         if isinstance(block.X, Sparse):
@@ -58,6 +68,27 @@ def column_moments(rows: Rows, n_classes: int | None = None, argument: str = "X"
     moments = rows.reduce(of_block, height=rows.block_height(n_groups, at_least))
     require_squarable(device, moments.mean, moments.squares, argument)
     return moments
+
+
+def _float32_moments(rows: Rows, n_classes: int | None) -> Moments | None:
+    """None unless float64 copies of the rows would take longer than the launches that this adds."""
+    device, xp = rows.device, rows.device.xp
+    plain = rows.resident and rows.weight is None and not isinstance(rows.X, Sparse)
+    if device.on_host or rows.dtype != xp.float32 or not plain:
+        return None
+    profile, n_groups = device.profile, n_classes or 1
+    saved = profile.seconds(Cost(bytes=32 * rows.n_rows * rows.n_columns))
+    if saved < profile.seconds(Cost(launches=30)) or rows.n_rows < 1024 * n_groups:
+        return None
+
+    def of_block(block: Block) -> Moments:
+        groups = block.y if n_classes else None
+        return Moments(*float32_group_moments(device, block.X, groups, n_groups))
+
+    moments = rows.reduce(of_block, height=rows.block_height(copies=1))
+    variance = moments.squares / moments.weight[:, None]
+    in_range = (moments.squares == 0) | (xp.abs(xp.log(variance)) < 64)
+    return moments if bool(xp.all(in_range)) else None
 
 
 def target_moments(rows: Rows) -> Moments:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from anyfit._backend import Array, Device
+from anyfit._backend import Array, Device, dot, row_sums, to_floats
 from anyfit._inputs.blocks import Block, add_parts
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import Loss
@@ -28,7 +28,7 @@ class LinearObjective:
 
     @cached_property
     def height(self) -> int:
-        return self.rows.block_height(4 * self.n_outputs, at_least=max(32, 8 * self.n_outputs))
+        return self.rows.block_height(4 * self.n_outputs, max(32, 8 * self.n_outputs), copies=0)
 
     def zeros(self) -> Array:
         return self.device.full((self.n_outputs, self.rows.n_columns + 1), 0.0)
@@ -38,41 +38,58 @@ class LinearObjective:
 
     def __call__(self, params: Array) -> tuple[float, Array]:
         """The objective and its gradient."""
-        device, xp = self.device, self.device.xp
-        narrowed = self._narrowed(params)
+        terms, gradient = self.evaluate(params)
+        return self.value(*to_floats(self.device, *terms)), gradient
+
+    def value(self, loss: float, squares: float) -> float:
+        return loss / self.rows.total_weight + squares / 2
+
+    def evaluate(self, params: Array) -> tuple[tuple[Array, Array], Array]:
+        """The arguments of `value`, which are still on the device, and the gradient."""
+        device, xp, total = self.device, self.device.xp, self.rows.total_weight
+        W, b = self._narrowed(params)
 
         def sums(block: Block) -> tuple[Array, Array, Array]:
-            values, slopes = self.loss.value_and_gradient(
-                device, _outputs(block, *narrowed), block.y
-            )
-            values, slopes = block.weighted(values), block.weighted(slopes)
-            return (
-                xp.sum(values, dtype=xp.float64),
-                block.combine(slopes),
-                xp.sum(slopes, axis=1, keepdims=True, dtype=xp.float64),
-            )
+            values, by_z = self.loss.value_and_gradient(device, _outputs(block, W, b), block.y)
+            values, by_z = block.weighted(values), block.weighted(by_z)
+            return xp.sum(values, dtype=xp.float64), block.combine(by_z), row_sums(device, by_z)
 
         value, by_weights, by_intercept = self.rows.reduce(sums, add_parts, self.height)
-        W, total = params[:, :-1], self.rows.total_weight
-        shrinkage = self.penalty * W
-        by_intercept = by_intercept * (self.fit_intercept / total)
-        gradient = xp.concat([by_weights / total + shrinkage, by_intercept], axis=1)
-        return float(value / total + xp.sum(shrinkage * W) / 2), gradient
+        by_intercept = by_intercept if self.fit_intercept else 0 * by_intercept
+        gradient = xp.concat([by_weights, by_intercept[:, None]], axis=1)
+        gradient /= total
+        shrinkage = self.penalties * params
+        gradient += shrinkage
+        return (value, dot(device, shrinkage, params)), gradient
 
-    def curvatures(self, part: Rows, params: Array, each_output: bool) -> Array:
-        """Each row's weighted part of the curvature: a column for each output, or their mean."""
-        device, narrowed = self.device, self._narrowed(params)
+    @cached_property
+    def penalties(self) -> Array:
+        """On each parameter of an output."""
+        penalties = self.device.full(self.rows.n_columns + 1, self.penalty)
+        penalties[-1] = 0.0
+        return penalties
+
+    def curvatures(self, part: Rows, params: Array, each_output: bool, flat: bool = False) -> Array:
+        """Each row's weighted part of the curvature: a row for each output, or one for their mean.
+
+        `flat` says that the weights are zero, which spares the product.
+        """
+        device, xp, (W, b) = self.device, self.device.xp, self._narrowed(params)
 
         def of_block(block: Block) -> Array:
-            values = self.loss.curvature(device, _outputs(block, *narrowed), block.y)
-            values = values if each_output else device.xp.mean(values, axis=0, keepdims=True)
+            shape = b.shape[0], block.X.shape[0]
+            z = xp.broadcast_to(b, shape) if flat else _outputs(block, W, b)
+            values = self.loss.curvature(device, z, block.y)
+            if not each_output and self.n_outputs > 1:
+                values = xp.mean(values, axis=0, keepdims=True)
             return block.weighted(device.float64(values)).T
 
-        return part.map(of_block, self.height, any_order=True)
+        return part.map(of_block, self.height, any_order=True).T
 
     def _narrowed(self, params: Array) -> tuple[Array, Array]:
         narrowed = self.device.cast(params, self.rows.dtype)
-        return self.device.copy(narrowed[:, :-1]), narrowed[:, -1:]
+        W = narrowed[:, :-1]
+        return W if self.n_outputs == 1 else self.device.copy(W), narrowed[:, -1:]
 
 
 def _outputs(block: Block, W: Array, b: Array) -> Array:

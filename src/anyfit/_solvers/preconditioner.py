@@ -9,17 +9,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from anyfit._backend import Array
+from anyfit._backend import Array, Device, dot
 from anyfit._solvers.curvature import GramCurvature, mean_curvature
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.scales import Scales, bulk_scales
 
+#: Applies to several gradients at once, stacked as outputs by gradients by parameters.
 Inverse = Callable[[Array], Array]
 
 _SAMPLES_A_COLUMN = 4
 _FEWEST_SAMPLES = 4096
 # The most that one estimate may cost, in passes over the data.
 _MOST_PASSES = 40
+
+
+def newton_decrement(device: Device, inverse: Inverse, gradient: Array) -> float:
+    """g' H^-1 g, which is twice the gain that a Newton step promises."""
+    return float(dot(device, gradient, inverse(gradient[:, None, :])))
 
 
 class Columns(NamedTuple):
@@ -42,7 +48,7 @@ class Columns(NamedTuple):
 class Preconditioner:
     def __init__(self, objective: LinearObjective, columns: Columns) -> None:
         self.objective, self.inherited = objective, False
-        rows, device, xp = objective.rows, objective.device, objective.device.xp
+        rows = objective.rows
         plain, bulk, phase = columns
         self.bulk = self._about_the_origin(bulk)
 
@@ -52,8 +58,7 @@ class Preconditioner:
         #: How many Gram matrices an estimate has, and its cost in passes.
         self.n_grams, self.cost = _affordable(objective, n_samples)
         scales = self.bulk if self.n_grams else self._about_the_origin(plain)
-        self.centre = xp.concat([scales.centre, device.full(1, 0.0)])
-        self.variance = scales.variance
+        self.centre, self.variance = scales.centre, scales.variance
         self.grams = GramCurvature(objective, scales, n_samples, phase) if self.n_grams else None
 
     def _about_the_origin(self, scales: Scales) -> Scales:
@@ -73,7 +78,7 @@ class Preconditioner:
         objective = self.objective
         each_output = self.n_grams > 1 and not uniform
         if self.grams is None:
-            solve = self._diagonal(params)
+            solve = self._diagonal(params, uniform)
         else:
             earlier = self.grams.refactored() if self.inherited else None
             solve, self.inherited = (
@@ -81,26 +86,30 @@ class Preconditioner:
                 False,
             )
 
-        shares = objective.device.full(objective.n_outputs, 1 / objective.n_outputs)
+        if not objective.loss.shift_invariant:
+            return solve
 
-        def balanced(values: Array) -> Array:
+        def inverse(gradients: Array) -> Array:
             # Softmax is flat along a shift of all classes, which the blocks do not know.
-            return values - shares @ values if objective.loss.shift_invariant else values
-
-        def inverse(gradient: Array) -> Array:
-            gradient = balanced(gradient)
-            step = solve(gradient - gradient[:, -1:] * self.centre)
-            step[:, -1] -= step @ self.centre
-            return balanced(step)
+            steps = solve(gradients)
+            return steps - objective.device.xp.mean(steps, axis=0)
 
         return inverse
 
-    def _diagonal(self, params: Array) -> Inverse:
-        objective, xp = self.objective, self.objective.device.xp
-        total = mean_curvature(objective, params)
+    def _diagonal(self, params: Array, uniform: bool) -> Inverse:
+        objective, device, xp = self.objective, self.objective.device, self.objective.device.xp
+        total = mean_curvature(objective, params, uniform)
         slopes = xp.where(self.variance > 0, 1 / (total * self.variance + objective.penalty), 0.0)
-        diagonal = xp.concat([slopes, objective.device.full(1, objective.fit_intercept / total)])
-        return lambda gradient: gradient * diagonal
+        diagonal = xp.concat([slopes, device.full(1, objective.fit_intercept / total)])
+        centre = xp.concat([self.centre, device.full(1, 0.0)])
+
+        def inverse(gradients: Array) -> Array:
+            steps = (gradients - gradients[..., -1:] * centre) * diagonal
+            intercepts = steps[..., -1]
+            intercepts -= steps @ centre
+            return steps
+
+        return inverse
 
     def hidden_gap(self, gradient: Array) -> float:
         """A gap to the optimum that a step's promised gain does not show."""

@@ -6,10 +6,10 @@ unknowns, however many columns they have.
 
 from dataclasses import replace
 
-from anyfit._backend import Array, DType, gram_matrix, map_reduce, n_threads
+from anyfit._backend import Array, DType, gram_matrix, map_reduce, n_threads, plus_diagonal
 from anyfit._inputs.blocks import equal_spans
 from anyfit._inputs.rows import Rows
-from anyfit._solvers.factors import MOST_INFLATION, Factor, plus_diagonal, trusted_factor
+from anyfit._solvers.factors import MOST_INFLATION, Factor, trusted_factor
 
 # Smaller data is quick by any route.
 _FEWEST_VALUES = 2**20

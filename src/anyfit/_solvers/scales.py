@@ -40,7 +40,7 @@ def bulk_scales(rows: Rows, plain: Scales) -> Scales:
     median = xp.sort(sample, axis=0, stable=False)[size // 2, :]
     gaps = xp.sort(xp.abs(sample - median), axis=0, stable=False)
     # The upper quartile of the gaps that are not zero, so that a rare column is not called wild.
-    n_gaps = xp.sum(rows.device.cast(gaps > 0, xp.int64), axis=0)
+    n_gaps = xp.count_nonzero(gaps, axis=0)
     usual = xp.take_along_axis(gaps, (size - 1 - n_gaps // 4)[None, :], axis=0)[0, :] ** 2
     wild = (n_gaps >= 4) & (variance > _WILD**2 * usual)
     if not bool(xp.any(wild)):

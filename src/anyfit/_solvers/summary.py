@@ -15,6 +15,7 @@ from anyfit._backend import (
     combine_rows,
     device_of,
     diagonal_matrix,
+    plus_diagonal,
     qr_reduce,
     row_squares,
     solve_triangular,
@@ -26,10 +27,10 @@ from anyfit._inputs.rows import Rows
 from anyfit._solvers.factors import (
     MOST_INFLATION,
     placed,
-    plus_diagonal,
     submatrix,
     trusted_factor,
 )
+from anyfit._solvers.mixed_precision import refined_system, saves_time
 from anyfit._solvers.moments import require_squarable
 from anyfit._solvers.refinement import MOST_ROWS, refined
 from anyfit._solvers.scatter import (
@@ -86,8 +87,11 @@ def column_noise(
     return rounding * size + (16 + n_rows**0.5) * EPSILON_64 * spread
 
 
-def summarise(rows: Rows, ridge: float = 0.0) -> Summary:
-    """The state of some rows. `ridge` promises that at least this much penalty will be added."""
+def summarise(rows: Rows, ridge: float = 0.0, mixed: bool = False) -> Summary:
+    """The state of some rows. `ridge` promises that at least this much penalty will be added.
+
+    `mixed` precision leaves solutions exact, but not the sums of squares that the state implies.
+    """
     rows, device = rows.dense(), rows.device
     n_rows, width = rows.n_rows, rows.n_columns
     device.require_bytes(
@@ -97,6 +101,8 @@ def summarise(rows: Rows, ridge: float = 0.0) -> Summary:
     )
     rounding = rows.column_rounding()
     if n_rows > width and n_rows * width * (width + 8) > SMALL_PROBLEM:
+        if mixed and saves_time(rows) and (found := refined_system(rows)):
+            return Summary(*found, n_rows, rounding)
         scatter = scatter_of(rows)
         system = _from_gram(rows, scatter, rounding, ridge)
         if system is not None:
@@ -142,6 +148,8 @@ def _from_gram(
     gram, width = scatter.gram, rows.n_columns
     squares = xp.linalg.diagonal(gram)
     most = MOST_INFLATION * (1 if rows.dtype == xp.float64 else 1000)
+    if (factor := trusted_factor(device, gram, most)) is not None:
+        return factor.R, factor.inverse.T @ scatter.cross
     # With a trace of jitter, a dependent column leaves a tiny pivot and harms no other.
     jitter = xp.where(squares > 0, (16 + width) * EPSILON_64 * squares, 1.0)
     if (R := cholesky(device, plus_diagonal(device, gram, jitter))) is None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from anyfit._backend import Array
 from anyfit._inputs.rows import Rows
-from anyfit._solvers.descent import descend, run_epoch
+from anyfit._solvers.descent import descend, run_epoch, whitened
 from anyfit._solvers.least_squares import whitening
 from anyfit._solvers.moments import Moments, column_moments, target_moments
 from anyfit._solvers.objective import LinearObjective
@@ -84,15 +84,11 @@ class WhitenedSteps:
             root = whitening(self.stream.summary, centred, penalty)
         return xp.concat([root, device.full((1, *root.shape[1:]), 0.0)])
 
-    def _whitened(self, gradient: Array) -> Array:
-        root = self.whitening
-        return gradient * root * root if root.ndim == 1 else gradient @ root @ root.T
-
     def descend(self, params: Array, stopping: Stopping, floor: float) -> Solution:
         xp = self.objective.device.xp
 
         def gap(_: Array, gradient: Array) -> float:
-            return float(xp.sum(gradient * self._whitened(gradient))) / 2
+            return float(xp.sum(gradient * whitened(gradient, self.whitening))) / 2
 
         self.evaluated: tuple[Array, tuple[float, Array]] | None = None
         return descend(self._evaluate, self._epoch, gap, params, stopping, floor=floor, noisy=True)
@@ -104,25 +100,22 @@ class WhitenedSteps:
 
     def _epoch(self, params: Array, value: float, _: Array) -> Array:
         """One epoch, tried again with shorter steps while it makes the fit clearly worse."""
-        width, whitened = self.objective.rows.n_columns, self.whitening.ndim == 2
-        caution = self.stream.caution
-        visits = 0
-
-        def move(gradient: Array, n_rows: int) -> Array:
-            nonlocal visits
-            visits += n_rows
-            # A batch sees only some directions, and curves the more steeply along those.
-            rate = caution * n_rows / (n_rows + width)
-            return (min(rate, 3 * n_rows / visits) if whitened else rate) * self._whitened(gradient)
-
+        n_rows, width = self.objective.rows.n_rows, self.objective.rows.n_columns
+        full = self.whitening.ndim == 2
+        sizes = np.diff(np.arange(0, n_rows, self.batch_size), append=n_rows)
+        visits, caution = self.stream.n_visits + np.cumsum(sizes), self.stream.caution
         while caution > 1e-12:
-            visits = self.stream.n_visits
-            result = run_epoch(self.objective, params, self.batch_size, self.rng, move)
+            # A batch sees only some directions, and curves the more steeply along those.
+            rates = caution * sizes / (sizes + width)
+            rates = np.minimum(rates, 3 * sizes / visits) if full else rates
+            result = run_epoch(
+                self.objective, params, self.batch_size, self.rng, rates, self.whitening
+            )
             reached = self._evaluate(result)[0]
             accepted = reached <= 2 * value
-            if not accepted or (reached > value and not whitened):
+            if not accepted or (reached > value and not full):
                 caution /= 2
             if accepted:
-                self.stream = replace(self.stream, n_visits=visits, caution=caution)
+                self.stream = replace(self.stream, n_visits=int(visits[-1]), caution=caution)
                 return result
         return params

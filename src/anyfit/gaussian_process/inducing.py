@@ -8,10 +8,17 @@ import math
 
 import numpy as np
 
-from anyfit._backend import Array, Device, invert_triangular, row_squares, solve_triangular, to_host
+from anyfit._backend import (
+    Array,
+    Device,
+    invert_triangular,
+    plus_diagonal,
+    row_squares,
+    solve_triangular,
+    to_host,
+)
 from anyfit._inputs.blocks import Block, add_parts
 from anyfit._inputs.rows import Rows
-from anyfit._solvers.factors import plus_diagonal
 from anyfit.gaussian_process.posterior import Posterior, jittered_factor
 from anyfit.kernels import Kernel
 

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Device, cholesky, row_squares, solve_triangular
-from anyfit._solvers.factors import plus_diagonal
+from anyfit._backend import Array, Device, cholesky, plus_diagonal, row_squares, solve_triangular
 from anyfit.kernels import Kernel
 
 

@@ -7,14 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from tqdm import tqdm
 
-from anyfit._backend import Array, to_host
+from anyfit._backend import Array, plus_diagonal, to_host
 from anyfit._base import Regressor, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
 from anyfit._inputs.arrays import read_floats, require_in_range
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
-from anyfit._solvers.factors import plus_diagonal
 from anyfit._solvers.moments import target_moments
 from anyfit._solvers.scales import bulk_scales, column_scales
 from anyfit._solvers.stopping import Solution

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from anyfit._backend import Cost
 from anyfit._base.iterative import IterativeModel
 from anyfit._base.linear import LinearRegressor
 from anyfit._inputs.rows import Rows
@@ -68,6 +69,14 @@ class LinearRegressionGD(LinearRegressor, IterativeModel):
         self.tol = tol
         self.max_iter = max_iter
         self.verbose = verbose
+
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        # Fixed steps are many, and each works on a compressed square of the rows.
+        n_steps = self.n_iterations or (4 if self.learning_rate is None else 1000)
+        size, side = 4 * n_rows * n_columns, min(n_rows, n_columns)
+        moved = 8 * size + 16.0 * n_steps * side * n_columns
+        cost = Cost(400 + 8 * n_steps, moved, 0, 1.0 * n_rows * n_columns * side, 15 + n_steps)
+        return self._device.host_is_quicker(cost, size)
 
     def _fit(self, rows: Rows) -> None:
         objective = LinearObjective(rows, SquaredLoss(), 1, 0.0, bool(self.fit_intercept))

@@ -33,6 +33,7 @@ _MOST_STEPS = 10_000
 class _LeastSquares(LinearRegressor):
     _accepts_sparse = True
     _fits_in_parts = True
+    _notices_nan = True
 
     fit_intercept: bool
     _summary: Summary | None
@@ -47,12 +48,12 @@ class _LeastSquares(LinearRegressor):
         return self._train(X, y, sample_weight, partial=True)
 
     def _partial_fit(self, rows: Rows) -> None:
-        summary = summarise(rows)
+        summary = summarise(rows, mixed=True)
         earlier = getattr(self, "_summary", None)
         self._solve(rows, summary if earlier is None else earlier + summary)
 
     def _fit_directly(self, rows: Rows, ridge: float = 0.0) -> None:
-        summary = self._carried("summary", lambda: summarise(rows, ridge))
+        summary = self._carried("summary", lambda: summarise(rows, ridge, mixed=True))
         self._solve(rows, summary)
         if rows.n_rows <= rows.n_columns and math.prod(summary.A.shape) > _LARGEST_WIDE_STATE:
             self._summary = None
@@ -85,8 +86,8 @@ class _LeastSquares(LinearRegressor):
     def _solve(self, rows: Rows, summary: Summary) -> None:
         means, W = summary.means, self._coefficients(summary).T
         variance = summary.squares / means.weight
-        free = float(self.fit_intercept)
-        self._set_regression(rows, W, free * means.x, free * means.y, variance)
+        x, y = (means.x, means.y) if self.fit_intercept else (0 * means.x, 0 * means.y)
+        self._set_regression(rows, W, x, y, variance)
         self._summary = summary
 
 

@@ -14,9 +14,9 @@ from anyfit._base.linear import LinearClassifier
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.fixed_descent import descend_fixed
 from anyfit._solvers.free_descent import FreeDescent, WideDescent
+from anyfit._solvers.lbfgs import FULL_POLISH
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss
 from anyfit._solvers.objective import LinearObjective
-from anyfit._solvers.quasi_newton import FULL_POLISH
 from anyfit._solvers.row_space import is_wide
 
 # With more rows, their products cost more than the passes that they save.
@@ -66,6 +66,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
 
     _accepts_sparse = True
     _fits_in_parts = True
+    _notices_nan = True
     _sweeps: ClassVar = {"C": float}
     #: By how many more powers of `tol` a small problem is solved.
     _polish: ClassVar[int] = FULL_POLISH
@@ -120,8 +121,9 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier, IterativeMod
 
     def _odds(self, rows: Rows) -> Array:
         """The best intercepts for zero weights."""
-        logs = np.log(class_totals(rows, len(self._labels)))
-        return rows.device.put(np.diff(logs) if self._n_outputs() == 1 else logs - logs.mean())
+        xp = rows.device.xp
+        logs = xp.log(class_totals(rows, len(self._labels)))
+        return logs[1:] - logs[:1] if self._n_outputs() == 1 else logs - xp.mean(logs)
 
     @by_chunk
     def predict(self, X: Any, threshold: float = 0.5) -> Array:

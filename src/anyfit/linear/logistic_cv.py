@@ -49,7 +49,7 @@ class LogisticRegressionCV(LogisticRegression):
 
     _rules: ClassVar = {"Cs": rules.integer(1) | rules.ARRAY, "cv": CV, "scoring": SCORING}
     _sweeps: ClassVar = {}
-    _fits_in_parts = False
+    _fits_in_parts = _notices_nan = False
 
     Cs: Any
     cv: Any

@@ -4,18 +4,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anyfit._backend import Array
+from anyfit._backend import Array, read_only
 from anyfit._base import rules
 from anyfit._base.iterative import IterativeModel
 from anyfit._base.linear import LinearClassifier
 from anyfit._base.model import generator
-from anyfit._inputs.blocks import Block
+from anyfit._inputs.blocks import equal_spans
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.scales import Scales, column_scales, origin_for
 from anyfit._solvers.stopping import Solution
-
-# Rows scanned at once for the next mistake. The scan doubles while it finds none.
-_FIRST_SCAN = 16
 
 
 class Perceptron(LinearClassifier, IterativeModel):
@@ -74,69 +71,43 @@ class Perceptron(LinearClassifier, IterativeModel):
         self.random_state = random_state
         self.verbose = verbose
 
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        return True  # each mistake depends on the last
+
     def _fit(self, rows: Rows) -> None:
-        device, xp = rows.device, rows.device.xp
         scales, free = column_scales(rows), float(self.fit_intercept)
         centre, squares = free * scales.centre, scales.variance + (1 - free) * scales.centre**2
-        units = xp.where(squares > 0, 1 / xp.sqrt(squares), 0.0)
-
-        def standardised(X: Array) -> Array:
-            return xp.concat([(X - centre) * units, device.full((X.shape[0], 1), free)], axis=1)
-
-        solution = self._learn(rows.converted(standardised, rows.n_columns + 1))
+        units = np.where(squares > 0, 1 / np.sqrt(squares), 0.0)
+        solution = self._learn(rows, centre, units)
         self._record(solution)
-        params = float(self.eta0) * solution.params.T
+        params = float(self.eta0) * solution.params
         W, origin = params[:, :-1] * units, origin_for(rows, Scales(centre, scales.variance))
         level = params[:, -1] - W @ (centre if origin is None else centre - origin)
         self._set_plane(rows, W, level, origin, rows.dtype)
 
-    def _learn(self, rows: Rows) -> Solution:
-        device, n_classes = rows.device, len(self._labels)
-        stopping = self._stopping()
-        rng = generator(self.random_state)
-        W = device.full((rows.n_columns, 1 if n_classes == 2 else n_classes), 0.0)
+    def _learn(self, rows: Rows, centre: Array, units: Array) -> Solution:
+        """The weights of the standardised columns, with a row for each output."""
+        from anyfit.linear.perceptron_loop import visit  # it loads Numba
+
+        n_rows, n_classes, stopping = rows.n_rows, len(self._labels), self._stopping()
+        rng, free = generator(self.random_state), float(self.fit_intercept)
+        weight = (
+            np.ones(n_rows) if rows.weight is None else rows.weight * n_rows / rows.total_weight
+        )
+        data = tuple(map(read_only, (rows.settled().X, centre, units, rows.y, weight)))
+        W = np.zeros((1 if n_classes == 2 else n_classes, rows.n_columns + 1))
+        # Each compiled call is short, so that Ctrl-C is heard.
+        spans, in_order = equal_spans(n_rows, 1 + 2**24 // W.size), np.arange(n_rows)
         best, fewest, history = W, np.inf, []
         with stopping.steps() as passes:
             for _ in passes:
-                order = rng.permutation(rows.n_rows) if self.shuffle else np.arange(rows.n_rows)
-                n_mistakes = 0
-                for block in rows.shuffled(order):
-                    W, found = self._scan(block, W, rows.n_rows / rows.total_weight)
-                    n_mistakes += found
-                history.append(n_mistakes / rows.n_rows)
+                order = rng.permutation(n_rows) if self.shuffle else in_order
+                n_mistakes = sum(visit(*data, order[span], free, W, True) for span in spans)
+                history.append(n_mistakes / n_rows)
                 if n_mistakes == 0:
                     return Solution(W, history)
-                if (errors := self._errors(rows, W)) < fewest:
-                    best, fewest = W, errors
+                errors = sum(visit(*data, in_order[span], free, W, False) for span in spans)
+                if errors < fewest:
+                    best, fewest = W.copy(), errors
         remedy = "The classes may not be separable: use LogisticRegression, or raise max_iter"
         return Solution(best, history, stopping.out_of_steps(remedy))
-
-    def _scan(self, block: Block, W: Array, weight_unit: float) -> tuple[Array, int]:
-        """Apply the rule to the rows in order, jumping from one mistake to the next."""
-        device, xp, Z = block.device, block.device.xp, block.X
-        n_rows, n_outputs = Z.shape[0], W.shape[1]
-        positive = device.arange(n_outputs) + int(n_outputs == 1)
-        signs = 2 * device.float64(block.y[:, None] == positive) - 1
-        updates = weight_unit * block.weighted(signs.T).T
-        start, scan, n_mistakes = 0, _FIRST_SCAN, 0
-        while start < n_rows:
-            span = slice(start, min(start + scan, n_rows))
-            wrong = device.float64(Z[span, :] @ W * signs[span, :] <= 0)
-            first, output = divmod(int(xp.argmax(wrong)), n_outputs)
-            if float(wrong[first, output]):
-                row = start + first
-                W = W + Z[row, :][:, None] * (updates[row, :] * wrong[first, :])
-                start, scan, n_mistakes = row + 1, max(_FIRST_SCAN, scan // 2), n_mistakes + 1
-            else:
-                start, scan = span.stop, 2 * scan
-        return W, n_mistakes
-
-    def _errors(self, rows: Rows, W: Array) -> float:
-        device, xp = rows.device, rows.device.xp
-
-        def of_block(block: Block) -> Array:
-            z = block.X @ W
-            codes = device.cast(z[:, 0] > 0, xp.int64) if W.shape[1] == 1 else xp.argmax(z, axis=1)
-            return xp.sum(block.weighted(device.float64(codes != block.y)))
-
-        return float(rows.reduce(of_block))

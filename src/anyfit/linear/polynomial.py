@@ -66,6 +66,9 @@ class PolynomialRegression(LinearRegressor):
         self._require_fitted()
         return self._user_device.put(self._terms.powers())
 
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        return super()._fits_on_host(n_rows, len(Terms(n_columns, self.degree, self.basis)) + 1)
+
     def _fit(self, rows: Rows) -> None:
         device = rows.device
         self._terms = terms = Terms(rows.n_columns, self.degree, self.basis)

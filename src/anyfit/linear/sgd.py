@@ -8,7 +8,7 @@ from anyfit._base.iterative import IterativeModel
 from anyfit._base.linear import LinearRegressor
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
-from anyfit._solvers.descent import descend, run_epoch
+from anyfit._solvers.descent import descend, run_epoch, steps_on_host
 from anyfit._solvers.fixed_descent import NewtonGap
 from anyfit._solvers.losses import SquaredLoss
 from anyfit._solvers.moments import target_moments
@@ -88,6 +88,9 @@ class SGDRegressor(LinearRegressor, IterativeModel):
         """Run one epoch over these rows, from the present weights."""
         return self._train(X, y, sample_weight, partial=True)
 
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        return steps_on_host(self._device, n_rows, n_columns, self.batch_size)
+
     def _fit(self, rows: Rows) -> None:
         self._descend(rows, self._stopping())
 
@@ -120,9 +123,7 @@ class SGDRegressor(LinearRegressor, IterativeModel):
             rate = float(self.learning_rate)
 
             def epoch(params: Array, *_: Any) -> Array:
-                return run_epoch(
-                    objective, params, self.batch_size, shuffler, lambda g, _: rate * g
-                )
+                return run_epoch(objective, params, self.batch_size, shuffler, rate)
 
             gap = NewtonGap(objective)
             solution = descend(objective, epoch, gap, params, stopping, floor=floor, noisy=True)

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from anyfit._backend import Array
+from anyfit._backend import Array, Device
 from anyfit._base import ProbabilisticClassifier
 from anyfit._inputs.arrays import read_host_floats
 
@@ -17,9 +17,8 @@ class NaiveBayes(ProbabilisticClassifier):
         """
         return self._train(X, y, sample_weight, partial=True, classes=classes)
 
-    def _priors(self, counts: Array, given: Any, argument: str) -> Array:
+    def _priors(self, device: Device, counts: Array, given: Any, argument: str) -> Array:
         """The user's priors, or else the classes' shares of the weight."""
-        device = self._device
         if given is None:
             return counts / device.xp.sum(counts)
         priors = read_host_floats(given, argument)

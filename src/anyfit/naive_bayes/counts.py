@@ -3,7 +3,7 @@
 import sys
 from typing import Any, ClassVar
 
-from anyfit._backend import Array, Sparse
+from anyfit._backend import Array, Sparse, clip, row_sums
 from anyfit._base import rules
 from anyfit._inputs.arrays import require_in_range
 from anyfit._inputs.blocks import Block, add_parts
@@ -33,7 +33,7 @@ class _CountingNaiveBayes(NaiveBayes):
 
         def sums(block: Block) -> tuple[Array, Array]:
             members = block.weighted(device.float64(device.arange(n_classes)[:, None] == block.y))
-            return self._counts(block).combine(members), xp.sum(members, axis=1)
+            return self._counts(block).combine(members), row_sums(device, members)
 
         height = rows.block_height(2 * n_classes, at_least=16 * n_classes)
         counts, totals = rows.reduce(sums, add_parts, height)
@@ -43,7 +43,9 @@ class _CountingNaiveBayes(NaiveBayes):
         self.feature_count_: Array = require_in_range(device, counts)
         self.class_count_: Array = totals
         shares = totals if self.fit_prior else xp.ones_like(totals)
-        self.class_log_prior_ = xp.log(self._priors(shares, self.class_prior, "class_prior"))
+        self.class_log_prior_ = xp.log(
+            self._priors(device, shares, self.class_prior, "class_prior")
+        )
         # With no smoothing at all, a word new to every class would leave no class possible.
         alpha = max(float(self.alpha), sys.float_info.min)
         self.feature_log_prob_, self._slopes, constants = self._estimate(counts, totals, alpha)
@@ -173,5 +175,5 @@ class BernoulliNB(_CountingNaiveBayes):
         xp, totals = self._device.xp, totals[:, None]
         whole = xp.log(totals + 2 * alpha)
         present = xp.log(counts + alpha) - whole
-        absent = xp.log(xp.maximum(totals - counts, 0.0) + alpha) - whole
+        absent = xp.log(clip(self._device, totals - counts, 0.0) + alpha) - whole
         return present, present - absent, xp.sum(absent, axis=1)

@@ -163,7 +163,7 @@ class MLPClassifier(MultiLayerPerceptron, ProbabilisticClassifier):
         return self._train(X, y, sample_weight, partial=True, classes=classes)
 
     def _task(self, rows: Rows, settled: bool) -> Task:
-        shares = class_totals(rows, len(self._labels)) / rows.total_weight
+        shares = to_host(class_totals(rows, len(self._labels))) / rows.total_weight
         entropy = float(scipy.special.entr(shares).sum())
         if len(self._labels) == 2:
             return Task(rows, LogisticLoss(), 1, entropy, 1.0)

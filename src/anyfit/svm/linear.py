@@ -10,7 +10,7 @@ from anyfit._base.iterative import IterativeModel, sampling_phase
 from anyfit._base.linear import LinearClassifier
 from anyfit._base.model import generator
 from anyfit._inputs.rows import Rows
-from anyfit._solvers.descent import descend, run_epoch
+from anyfit._solvers.descent import descend, run_epoch, steps_on_host
 from anyfit._solvers.free_descent import well_posed
 from anyfit._solvers.losses import HingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
@@ -54,6 +54,7 @@ class LinearSVC(LinearClassifier, IterativeModel):
     """
 
     _accepts_sparse = True
+    _notices_nan = True
     _rules: ClassVar = {"C": rules.POSITIVE, "loss": rules.one_of("hinge", "squared_hinge")}
 
     C: float
@@ -134,6 +135,11 @@ class LinearSVM(LinearSVC):
     ) -> None:
         self._keep(locals())
 
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        if self.learning_rate is None:
+            return super()._fits_on_host(n_rows, n_columns)
+        return steps_on_host(self._device, n_rows, n_columns, self.batch_size)
+
     def _solve(self, objective: LinearObjective, stopping: Stopping) -> tuple[Solution, Array]:
         if self.learning_rate is None:
             return super()._solve(objective, stopping)
@@ -141,7 +147,7 @@ class LinearSVM(LinearSVC):
         rate, rng = float(self.learning_rate), generator(self.random_state)
 
         def epoch(params: Array, *_: Any) -> Array:
-            return run_epoch(objective, params, self.batch_size, rng, lambda slope, _: rate * slope)
+            return run_epoch(objective, params, self.batch_size, rng, rate)
 
         @functools.cache
         def optimum() -> float:

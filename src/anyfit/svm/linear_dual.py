@@ -104,7 +104,7 @@ def solve_in_dual(objective: LinearObjective, stopping: Stopping) -> Solution | 
 def _all_rare(objective: LinearObjective) -> bool:
     """The hinge has about two support vectors for each row of the smaller side."""
     rows = replace(objective.rows, weight=None)
-    sizes = class_totals(rows, max(2, objective.n_outputs))
+    sizes = to_host(class_totals(rows, max(2, objective.n_outputs)))
     return 2 * np.minimum(sizes, rows.n_rows - sizes).mean() + rows.n_columns <= _FEW
 
 

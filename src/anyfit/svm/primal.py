@@ -8,13 +8,13 @@ an augmented Lagrangian, which reaches the exact hinge while the width is still 
 import math
 from dataclasses import replace
 
-from anyfit._backend import Array, map_reduce
+from anyfit._backend import Array, Cost, clip, map_reduce, row_sums, to_host
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
+from anyfit._solvers.lbfgs import STALLED, minimise, working_tolerance
 from anyfit._solvers.losses import SmoothedHingeLoss, SquaredHingeLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.preconditioner import Columns, Preconditioner
-from anyfit._solvers.quasi_newton import STALLED, minimise, working_tolerance
 from anyfit._solvers.stopping import Solution, Stopping
 
 # The columns of a row's state.
@@ -34,11 +34,24 @@ def target_gap(objective: LinearObjective, stopping: Stopping) -> float:
     return min(stopping.tol, max(working_tolerance(objective, stopping.tol), 1e-9))
 
 
+def _is_launch_bound(objective: LinearObjective) -> bool:
+    """Whether a smooth objective is quicker solved whole, since passes cost less than rounds."""
+    rows, profile = objective.rows, objective.device.profile
+    if objective.device.on_host or not isinstance(objective.loss, SquaredHingeLoss):
+        return False
+    values = rows.X.values.shape[0] if rows.is_sparse else rows.n_rows * rows.n_columns
+    a_round = Cost(launches=400 * objective.n_outputs)
+    return profile.seconds(Cost(bytes=8 * values)) < profile.seconds(a_round)
+
+
 def solve_primal(objective: LinearObjective, columns: Columns, stopping: Stopping) -> Solution:
     """`objective` has the hinge or the squared hinge. A step of `stopping` is one round."""
     device, rows = objective.device, objective.rows
     params, initial = objective.zeros(), float(objective.n_outputs)
     large, tol = rows.n_rows * rows.n_columns > _SMALL_DATA, target_gap(objective, stopping)
+    if large and stopping.early and _is_launch_bound(objective):
+        whole = replace(stopping, tol=tol / 4)
+        return minimise(objective, Preconditioner(objective, columns), params, whole)
     if large:
         # One rough fit of all outputs, sharing its passes, shows which rows are far out.
         rough = replace(objective, loss=SquaredHingeLoss())
@@ -124,19 +137,19 @@ class _Machine:
         def next_state(block: Block) -> Array:
             signs, multipliers, _, left_out = xp.unstack(block.y, axis=1)
             u = _shortfalls(block, signs, params)
-            pulls = xp.minimum(xp.maximum(multipliers + u / width, 0.0), 1.0)
+            pulls = clip(block.device, multipliers + u / width, 0.0, 1.0)
             return xp.stack(
                 [signs, pulls * (1 - left_out) * float(not squared), u, left_out], axis=1
             )
 
         def sums(part: Rows) -> Array:
             _, multipliers, u, left_out = xp.unstack(part.y, axis=1)
-            losses = xp.maximum(u, 0.0) ** (2 if squared else 1)
+            losses = clip(part.device, u, 0.0) ** (2 if squared else 1)
             both = xp.stack([losses, losses * left_out if squared else losses - multipliers * u])
-            return xp.sum(both if part.weight is None else both * part.weight, axis=1)
+            return row_sums(part.device, both if part.weight is None else both * part.weight)
 
         self.rows = self.rows.rewritten(next_state)
-        loss, missed = xp.unstack(self.rows.by_part(sums) / self.objective.rows.total_weight)
+        loss, missed = to_host(self.rows.by_part(sums)) / self.objective.rows.total_weight
         return float(loss), float(missed)
 
     def advance(self, tol: float) -> int:
