@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+import weakref
 
 import torch
 
@@ -14,6 +15,8 @@ from simulators.gpu import Gpu
 class _Thread(threading.local):
     #: Whether the call in progress asked for its result on the device.
     creating = False
+    #: The graph that this thread is capturing.
+    capture = None
 
 
 class Device(Gpu):
@@ -22,7 +25,15 @@ class Device(Gpu):
 
     def __init__(self):
         super().__init__()
-        self.thread, self.capture, self.returned_at = _Thread(), None, time.perf_counter()
+        self.thread, self.returned_at = _Thread(), time.perf_counter()
+        #: The graph that any thread is capturing, and all that hold a recording.
+        self.capturing, self.graphs = None, weakref.WeakSet()
+        #: Each stream that has been captured on, for which cuBLAS keeps a workspace for good.
+        self.capture_streams = set()
+
+    @property
+    def capture(self):
+        return self.thread.capture
 
     @contextlib.contextmanager
     def counting(self, by_line=False):

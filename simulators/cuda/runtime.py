@@ -65,5 +65,5 @@ def replace_runtime(gpu):
         max_memory_allocated=lambda *_: gpu.peak,
         reset_peak_memory_stats=lambda *_: setattr(gpu, "peak", gpu.allocated),
         CUDAGraph=lambda: Graph(gpu),
-        graph=lambda graph, *args, **kwargs: graph.capturing(),
+        graph=lambda graph, pool=None, stream=None, **options: graph.capturing(stream),
     )

@@ -24,7 +24,7 @@ from anyfit._backend import (
     to_host,
 )
 from anyfit._solvers.log_loss import logistic_loss, softmax_loss
-from anyfit.neural.operations import adam_update, relu, relu_backward
+from anyfit.neural.operations import adam_update, affine, relu_backward, relu_layer, softmax
 
 rng = np.random.default_rng(0)
 TALL = rng.normal(size=(2501, 67))
@@ -38,7 +38,9 @@ CALLS = [
     (_backend.standardise_columns, TALL.astype("f4"), TALL[0], TALL[1]),
     (_backend.design_matrix, TALL.astype("f4"), TALL[0], TALL[1], TALL[:, 0] ** 2),
     (_backend.design_matrix, np.asfortranarray(TALL), TALL[0], TALL[1], None),
-    (relu, TALL, TALL[0]),
+    (relu_layer, TALL, UPPER, TALL[0]),
+    (affine, TALL, UPPER, TALL[:, :1]),
+    (softmax, 30 * TALL.T[:4]),
     (relu_backward, TALL, TALL[::-1]),
     (_backend.gram_matrix, TALL[:, :9].copy()),
     (_backend.column_argmax, TALL.T.round().copy()),

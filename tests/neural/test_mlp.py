@@ -7,7 +7,8 @@ import anyfit
 from anyfit._backend import to_host
 from anyfit._solvers.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
 from anyfit.neural.network import Network
-from anyfit.neural.training import Optimiser, Progress, Trainer
+from anyfit.neural.operations import output_error, output_targets
+from anyfit.neural.training import Trainer
 from tests.cases import clusters, public_data
 
 LOSSES = [(SquaredLoss(), 2), (LogisticLoss(), 1), (SoftmaxLoss(), 3)]
@@ -32,14 +33,22 @@ def test_the_gradient_matches_finite_differences(backend, hidden, activation, lo
     network = Network((3, *hidden, n_outputs), activation)
     params, data = network.initial(rng), [device.put(part) for part in batch(loss, n_outputs, rng)]
 
-    def at(params):
-        return network.loss_and_gradient(
-            device, network.layers(device, device.put(params), turned=True), loss, *data
-        )
+    X, y, shares = data
 
-    steps = 1e-6 * np.eye(len(params))
-    expected = [float(at(params + step)[0] - at(params - step)[0]) / 2e-6 for step in steps]
-    assert_allclose(to_host(at(params)[1]), expected, atol=1e-7)
+    def forward(params):
+        layers = network.layers(device, device.put(params), turned=True)
+        return layers, *network.forward(device, layers, X)
+
+    def at(params):
+        return float(loss.value_and_gradient(device, forward(params)[-1], y)[0] @ shares)
+
+    expected = [
+        (at(params + step) - at(params - step)) / 2e-6 for step in 1e-6 * np.eye(len(params))
+    ]
+    layers, *inputs, z = forward(params)
+    error = output_error(device, loss, z, output_targets(device, loss, y, X, n_outputs))
+    gradient = network.backward(device, layers, inputs, error * shares)
+    assert_allclose(to_host(gradient), expected, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -147,40 +156,6 @@ def test_divergence_is_an_error_and_a_crawl_is_a_warning(backend):
         backend.fit(anyfit.MLPRegressor(solver="sgd", learning_rate_init=10, random_state=0), X, y)
     with pytest.warns(ConvergenceWarning, match="no progress"):
         backend.fit(anyfit.MLPRegressor(learning_rate_init=1e-9, random_state=0), X, y)
-
-
-@pytest.mark.parametrize("adam", [True, False])
-@pytest.mark.parametrize(("loss", "n_outputs"), LOSSES)
-def test_a_step_neither_reads_from_the_device_nor_sends_to_it(backend, adam, loss, n_outputs):
-    """Either would break its capture as a CUDA graph."""
-    if backend.name != "torch-cuda":
-        pytest.skip("only PyTorch replays steps")
-    import torch
-
-    rng, device, called = np.random.default_rng(0), backend.device, set()
-    network = Network((3, 4, n_outputs), "relu")
-    start = Progress(*(device.put(network.initial(rng) ** 2) for _ in range(3)))
-    trainer = Trainer(device, network, loss, Optimiser(adam, 0.1, 0.9, 0.9, True, 0.1), start)
-    data = [device.put(part) for part in (*batch(loss, n_outputs, rng), np.ones(1))]
-
-    class Watching(torch.overrides.TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            called.add(function.__name__.strip("_"))
-            return function(*args, **kwargs or {})
-
-    with Watching():
-        trainer._step(*data)
-    assert "matmul" in called
-    assert not called & {
-        "item",
-        "bool",
-        "float",
-        "int",
-        "nonzero",
-        "tensor",
-        "asarray",
-        "as_tensor",
-    }
 
 
 def test_mnist_accuracy():

@@ -59,7 +59,7 @@ from anyfit._backend.reductions import (
     row_sums,
     sum_all,
 )
-from anyfit._backend.replay import replayable
+from anyfit._backend.replay import replayed_launch_cost, replaying
 from anyfit._backend.selection import k_smallest
 from anyfit._backend.sparse import Sparse
 from anyfit._backend.threads import (
@@ -128,7 +128,8 @@ __all__ = [
     "qr",
     "qr_reduce",
     "read_only",
-    "replayable",
+    "replayed_launch_cost",
+    "replaying",
     "row_squares",
     "row_sums",
     "sigmoid",

@@ -1,5 +1,7 @@
 """Replaying a step of many small operations as one CUDA graph."""
 
+import functools
+import threading
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -8,33 +10,70 @@ import torch
 
 from anyfit._backend.arrays import Array
 
-# Plain calls before a capture. They set up cuBLAS, and spare a brief job the capture.
-_WARM_UP = 8
+# Plain calls before a capture, which spare a brief job its cost.
+_WARM_UP = 2
+# A process may capture one graph at a time, and must destroy none meanwhile.
+_CAPTURE_LOCK = threading.Lock()
+
+
+@functools.cache
+def _capture_stream(place: Any) -> Any:
+    """One for each GPU, since cuBLAS keeps a workspace for every stream that it has seen."""
+    # PyTorch deals its streams from a small pool for each priority. Users seldom take this one's.
+    return torch.cuda.Stream(place, priority=-1)
 
 
 class Replay:
-    """A graph for each set of argument shapes, which reads its arguments from fixed tensors."""
+    """A graph for each set of argument shapes, which reads its arguments from fixed tensors.
+
+    Graphs run on the caller's current stream, and are destroyed when the context ends.
+    """
 
     def __init__(self, step: Callable[..., None]) -> None:
         self.step = step
         self.calls: Counter[Any] = Counter()
-        self.graphs: dict[Any, tuple[Any, list[Array]]] = {}
+        self.graphs: dict[Any, Any] = {}
+        self.inputs: dict[Any, list[Array]] = {}
+
+    def __enter__(self) -> "Replay":
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        with _CAPTURE_LOCK:
+            while self.graphs:
+                self.graphs.popitem()[1].reset()
+        self.inputs.clear()
 
     def __call__(self, *arrays: Array) -> None:
         shapes = tuple(array.shape for array in arrays)
         self.calls[shapes] += 1
-        if self.calls[shapes] <= _WARM_UP:
+        if self.calls[shapes] < _WARM_UP:
             self.step(*arrays)
-            return
-        if shapes not in self.graphs:
-            graph, inputs = torch.cuda.CUDAGraph(), [array.clone() for array in arrays]
-            # A capture records the step without running it.
-            with torch.cuda.graph(
-                graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"
-            ):
+        elif self.calls[shapes] == _WARM_UP:
+            self._warm_up(arrays)
+        else:
+            if shapes not in self.graphs:
+                self._capture(shapes, [torch.empty_like(array) for array in arrays])
+            for fixed, array in zip(self.inputs[shapes], arrays, strict=True):
+                fixed.copy_(array)
+            self.graphs[shapes].replay()
+
+    def _warm_up(self, arrays: tuple[Array, ...]) -> None:
+        """On the stream that captures, so that cuBLAS's workspace is not in the graph's memory."""
+        current = torch.cuda.current_stream()
+        with _CAPTURE_LOCK:
+            side = _capture_stream(arrays[0].device)
+            side.wait_stream(current)
+            try:
+                with torch.cuda.stream(side):
+                    self.step(*arrays)
+            finally:
+                current.wait_stream(side)
+
+    def _capture(self, shapes: Any, inputs: list[Array]) -> None:
+        """Record the step without running it."""
+        with _CAPTURE_LOCK:
+            graph = self.graphs[shapes] = torch.cuda.CUDAGraph()
+            self.inputs[shapes], side = inputs, _capture_stream(inputs[0].device)
+            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
                 self.step(*inputs)
-            self.graphs[shapes] = graph, inputs
-        graph, inputs = self.graphs[shapes]
-        for fixed, array in zip(inputs, arrays, strict=True):
-            fixed.copy_(array)
-        graph.replay()

@@ -100,9 +100,14 @@ def _(device: Device, matrix: Any) -> Array:
     return matrix.to_dense()
 
 
-@replay.replayable.register("torch")
-def _(device: Device, step: Callable[..., None]) -> Callable[..., None]:
+@replay.replaying.register("torch")
+def _(device: Device, step: Callable[..., None]) -> Replay:
     return Replay(step)
+
+
+@replay.replayed_launch_cost.register("torch")
+def _(device: Device) -> float:
+    return 0.25
 
 
 @selection.k_smallest.register("torch")

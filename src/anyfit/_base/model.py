@@ -95,6 +95,10 @@ class Model(BaseEstimator):
         size = 4 * n_rows * n_columns
         return self._device.host_is_quicker(Cost(launches=100, bytes=4 * size, waits=6), size)
 
+    def _updates_on_host(self, n_rows: int, n_columns: int) -> bool:
+        """The same for `partial_fit`."""
+        return self._fits_on_host(n_rows, n_columns)
+
     @property
     def _device(self) -> Device:
         return self._fit_device or self._user_device.compute_device
@@ -141,9 +145,7 @@ class Model(BaseEstimator):
     ) -> Self:
         """Fit a twin and adopt its state in one step, so that a failure changes nothing."""
         unfitted = vars(self).keys() - set(self._fitted_names)
-        draft, rows = self._draft(
-            X, y, sample_weight, partial and bool(self._fitted_names), options
-        )
+        draft, rows = self._draft(X, y, sample_weight, partial, options)
         with rows.device.active():
             try:
                 (draft._partial_fit if partial else draft._fit)(rows)
@@ -161,17 +163,19 @@ class Model(BaseEstimator):
         return self
 
     def _draft(
-        self, X: Any, y: Any, sample_weight: Any, resume: bool, options: dict[str, Any]
+        self, X: Any, y: Any, sample_weight: Any, partial: bool, options: dict[str, Any]
     ) -> tuple[Self, Rows]:
         """A twin to fit, and its checked rows."""
         self._check_parameters()
+        resume = partial and bool(self._fitted_names)
         if chunked := is_chunked(X):
             self._require_fit_in_parts()
         features = self._read(chunk_features(X).values if chunked else X, fitted=resume)
         draft = self._twin(without=() if resume else self._fitted_names)
         if not resume:
             draft._describe(features)
-        if not (chunked or draft._device.on_host) and draft._fits_on_host(*_size_of(features)):
+        leaves_gpu = draft._updates_on_host if partial else draft._fits_on_host
+        if not (chunked or draft._device.on_host) and leaves_gpu(*_size_of(features)):
             user_device, draft = draft._user_device, draft._moved_to(HOST) if resume else draft
             draft._user_device, draft._fit_device = user_device, HOST
         device = draft._device

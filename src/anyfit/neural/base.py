@@ -18,6 +18,7 @@ from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.losses import Loss
 from anyfit._solvers.stopping import Solution
+from anyfit.neural.costs import host_trains_sooner
 from anyfit.neural.network import Network
 from anyfit.neural.scaling import InputScaling
 from anyfit.neural.training import Optimiser, Progress, Trainer
@@ -26,6 +27,8 @@ _COUNT = rules.integer(1)
 _DECAY = rules.number("a number from 0 up to 1", lambda value: 0 <= value < 1)
 # Updates without a gain after which a network that still answers a constant is given up.
 _PLATEAU = 2000
+# About how long a fit runs before it stops by itself.
+_USUAL_EPOCHS = 50
 _CONSTANT = (
     "made no progress, or none beyond a constant. Try another learning_rate_init or activation."
 )
@@ -84,10 +87,11 @@ class MultiLayerPerceptron(IterativeModel):
         stopping, history, judged = self._stopping(), [], []
         trouble = stopping.out_of_steps("Raise max_iter or learning_rate_init")
         best, kept, idle = math.inf, self._progress, 0
-        updates_an_epoch = -(-rows.n_rows // self._batch_size(rows))
-        with stopping.steps() as epochs:
+        updates_an_epoch = -(-rows.n_rows // self._batch_size(rows.n_rows))
+        replay = trainer.replaying(self._batch_size(rows.n_rows), self.max_iter * updates_an_epoch)
+        with replay, stopping.steps() as epochs:
             for _ in epochs:
-                history.append(trainer.epoch(rows, self._batch_size(rows), shuffler))
+                history.append(trainer.epoch(rows, self._batch_size(rows.n_rows), shuffler))
                 judged.append(history[-1] if held_out is None else trainer.mean_loss(held_out))
                 if not math.isfinite(judged[-1]):
                     break
@@ -117,7 +121,10 @@ class MultiLayerPerceptron(IterativeModel):
         trainer, task, rng = self._prepare(rows)
         rows, sample = task.rows, task.rows.sample(256)
         before = trainer.mean_loss(sample)
-        loss = trainer.epoch(rows, self._batch_size(rows), rng if self.shuffle else None)
+        with trainer.replaying(
+            batch_size := self._batch_size(rows.n_rows), rows.n_rows // batch_size
+        ):
+            loss = trainer.epoch(rows, batch_size, rng if self.shuffle else None)
         if not (reached := trainer.mean_loss(sample)) <= 1.5 * before:
             self._require_stable(reached, self._network.sizes[-1] / 2)
         self._progress = trainer.progress()
@@ -128,8 +135,24 @@ class MultiLayerPerceptron(IterativeModel):
     def _settled(self) -> bool:
         return self._n_seen >= 64 or self._progress.n_updates >= 64
 
-    def _batch_size(self, rows: Rows) -> int:
-        return min(200 if self.batch_size == "auto" else int(self.batch_size), rows.n_rows)
+    def _batch_size(self, n_rows: int) -> int:
+        return min(200 if self.batch_size == "auto" else int(self.batch_size), n_rows)
+
+    def _sizes(self, n_inputs: int, n_outputs: int) -> tuple[int, ...]:
+        hidden = self.hidden_layer_sizes
+        hidden = [hidden] if isinstance(hidden, Integral) else hidden
+        return tuple(map(int, (n_inputs, *hidden, n_outputs)))
+
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        return self._trains_on_host(n_rows, n_columns, min(self.max_iter, _USUAL_EPOCHS))
+
+    def _updates_on_host(self, n_rows: int, n_columns: int) -> bool:
+        return self._trains_on_host(n_rows, n_columns, 1)
+
+    def _trains_on_host(self, n_rows: int, n_columns: int, n_epochs: int) -> bool:
+        # The targets have not been read yet, and the last layer is seldom the large one.
+        sizes = self._sizes(n_columns, 4)
+        return host_trains_sooner(self._device, sizes, n_rows, self._batch_size(n_rows), n_epochs)
 
     def _prepare(self, rows: Rows) -> tuple[Trainer, Task, np.random.Generator]:
         device, resumed = rows.device, bool(self._fitted_names)
@@ -142,13 +165,8 @@ class MultiLayerPerceptron(IterativeModel):
         self._scaling, self._n_seen = scaling, getattr(self, "_n_seen", 0) + rows.n_rows
         task = self._task(rows, settled)
         if not resumed:
-            hidden = self.hidden_layer_sizes
-            sizes = (
-                rows.n_columns,
-                *([hidden] if isinstance(hidden, Integral) else hidden),
-                task.n_outputs,
-            )
-            self._network = Network(tuple(map(int, sizes)), self.activation)
+            sizes = self._sizes(rows.n_columns, task.n_outputs)
+            self._network = Network(sizes, self.activation)
             count = sum(float(m + 1) * n for m, n in itertools.pairwise(sizes))
             device.require_bytes(
                 80 * count, f"A network of {count:.3g} weights", "Use fewer units."
@@ -162,7 +180,7 @@ class MultiLayerPerceptron(IterativeModel):
             float(self.beta_1 if adam else self.momentum),
             float(self.beta_2),
             bool(self.nesterovs_momentum),
-            float(self.alpha) / self._batch_size(rows) * (rows.n_rows / rows.total_weight),
+            float(self.alpha) / self._batch_size(rows.n_rows) * (rows.n_rows / rows.total_weight),
         )
         scaled = task.rows.converted(lambda X: scaling.apply(device, X, rows.dtype))
         trainer = Trainer(device, self._network, task.loss, optimiser, self._progress)

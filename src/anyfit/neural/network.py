@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anyfit._backend import Array, Device, column_sums, combine_rows, matmul
-from anyfit._solvers.losses import Loss
-from anyfit.neural.operations import relu, relu_backward
+from anyfit.neural.operations import affine, relu_backward, relu_layer
 
 Layers = list[tuple[Array, Array]]
 
@@ -55,29 +54,23 @@ class Network:
         """The input, each hidden layer's activations, and the output with a row for each unit."""
         xp, values = device.xp, [X]
         for W, b in layers[:-1]:
-            z = matmul(device, values[-1], W)
             if self.activation == "relu":
-                values.append(relu(device, z, b))
+                values.append(relu_layer(device, values[-1], W, b))
             else:
-                z += b
+                z = affine(device, values[-1], W, b)
                 values.append(xp.tanh(z) if self.activation == "tanh" else (1 + xp.tanh(z / 2)) / 2)
         W, b = layers[-1]
-        return [*values, W.T @ values[-1].T + b[:, None]]
+        return [*values, affine(device, W.T, values[-1].T, b[:, None])]
 
-    def loss_and_gradient(
-        self, device: Device, layers: Layers, loss: Loss, X: Array, y: Array, shares: Array
-    ) -> tuple[Array, Array]:
-        """`shares @ loss` and its turned gradient, as arrays: nothing waits for the device."""
-        xp = device.xp
-        *inputs, output = self.forward(device, layers, X)
-        losses, delta = loss.value_and_gradient(device, output, y)
-        delta, parts = (delta * shares).T, []
+    def backward(self, device: Device, layers: Layers, inputs: list[Array], error: Array) -> Array:
+        """The turned gradient, from each layer's inputs and the gradient at the output."""
+        xp, delta, parts = device.xp, error.T, []
         for (W, _), h in zip(reversed(layers), reversed(inputs), strict=True):
             parts += [column_sums(device, delta), xp.reshape(matmul(device, h.T, delta), (-1,))]
-            if h is not X:
+            if h is not inputs[0]:
                 delta = combine_rows(device, delta, W.T)
                 if self.activation == "relu":
                     delta = relu_backward(device, delta, h)
                 else:
                     delta *= 1 - h * h if self.activation == "tanh" else h * (1 - h)
-        return losses @ shares, xp.concat(parts[::-1])
+        return xp.concat(parts[::-1])

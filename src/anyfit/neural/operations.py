@@ -1,27 +1,68 @@
-"""The elementwise parts of a network's step, which the host takes in one pass each."""
+"""The parts of a network's step that a library can take in fewer passes or launches."""
 
 import numpy as np
 
-from anyfit._backend import Array, Device, Operation, clip, read_only
+from anyfit._backend import Array, Device, Operation, clip, matmul, read_only, sigmoid
+from anyfit._solvers.losses import Loss
 
 
 @Operation
-def relu(device: Device, z: Array, bias: Array) -> Array:
-    """`max(z + bias, 0)`. It may be written over z."""
-    return clip(device, z + bias, 0.0)
+def affine(device: Device, A: Array, B: Array, bias: Array) -> Array:
+    """`A @ B + bias`."""
+    z = matmul(device, A, B)
+    z += bias
+    return z
 
 
-@relu.register("numpy")
-def _(device: Device, z: Array, bias: Array) -> Array:
+@affine.register("torch")
+def _(device: Device, A: Array, B: Array, bias: Array) -> Array:
+    return bias.addmm(A, B)
+
+
+@Operation
+def relu_layer(device: Device, X: Array, W: Array, bias: Array) -> Array:
+    """`max(X @ W + bias, 0)`."""
+    return clip(device, affine(device, X, W, bias), 0.0)
+
+
+@relu_layer.register("numpy")
+def _(device: Device, X: Array, W: Array, bias: Array) -> Array:
     from anyfit.neural import loops
 
-    return loops.relu(np.ascontiguousarray(z), read_only(bias))
+    return loops.relu(np.ascontiguousarray(matmul(device, X, W)), read_only(bias))
+
+
+@Operation
+def softmax(device: Device, z: Array) -> Array:
+    """Down each column."""
+    odds = device.xp.exp(z - device.xp.max(z, axis=0))
+    return odds / device.xp.sum(odds, axis=0)
+
+
+@softmax.register("torch")
+def _(device: Device, z: Array) -> Array:
+    return z.softmax(0)
+
+
+def output_targets(device: Device, loss: Loss, y: Array, like: Array, n_outputs: int) -> Array:
+    """What each output should predict, a row for each, in the dtype of `like`."""
+    if loss.quadratic:
+        return y.T
+    wanted = y[None, :] if n_outputs == 1 else device.arange(n_outputs)[:, None] == y
+    return device.cast(wanted, like.dtype)
+
+
+def output_error(device: Device, loss: Loss, z: Array, targets: Array) -> Array:
+    """The prediction less the target, which is the gradient of each of a network's losses."""
+    if loss.quadratic:
+        return z - targets
+    return (sigmoid if z.shape[0] == 1 else softmax)(device, z) - targets
 
 
 @Operation
 def relu_backward(device: Device, gradient: Array, output: Array) -> Array:
     """The gradient where the output is positive, and else zero. It may be written over."""
-    return gradient * device.cast(output > 0, gradient.dtype)
+    return device.xp.where(output > 0, gradient, 0.0)
 
 
 @relu_backward.register("numpy")
@@ -29,6 +70,11 @@ def _(device: Device, gradient: Array, output: Array) -> Array:
     from anyfit.neural import loops
 
     return loops.relu_backward(np.ascontiguousarray(gradient), read_only(output))
+
+
+@relu_backward.register("torch")
+def _(device: Device, gradient: Array, output: Array) -> Array:
+    return gradient.mul_(output > 0)
 
 
 @Operation
@@ -43,11 +89,31 @@ def adam_update(
     first_decay: float,
     second_decay: float,
 ) -> None:
-    """One step, in place, along `gradient + decay * params`. `rate` has one element."""
-    gradient = gradient + decay * params
+    """One step, in place, along `gradient + decay * params`. `rate` has one element.
+
+    The gradient may be written over.
+    """
+    gradient += decay * params
     first += (1 - first_decay) * (gradient - first)
     second += (1 - second_decay) * (gradient * gradient - second)
     params -= rate * first / (device.xp.sqrt(second) + 1e-8)
+
+
+@adam_update.register("torch")
+def _(
+    device: Device,
+    params: Array,
+    gradient: Array,
+    decay: Array,
+    first: Array,
+    second: Array,
+    rate: Array,
+    first_decay: float,
+    second_decay: float,
+) -> None:
+    first.lerp_(gradient.addcmul_(decay, params), 1 - first_decay)
+    second.lerp_(gradient.mul_(gradient), 1 - second_decay)
+    params.addcmul_(first / second.sqrt().add_(1e-8), rate, value=-1)
 
 
 @adam_update.register("numpy")

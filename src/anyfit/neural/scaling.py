@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from anyfit._backend import Array, Device, standardise_columns
+from anyfit._backend import Array, Device, clip, standardise_columns
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
@@ -48,7 +48,7 @@ class InputScaling:
         kurtosis = rows.reduce(fourth_powers) / moments.weight
         if earlier is not None:
             kurtosis = kurtosis + earlier.kurtosis * (earlier.moments.weight / moments.weight)
-        factor = factor / xp.sqrt(xp.maximum(kurtosis, 3.0) / 3)
+        factor = factor / xp.sqrt(clip(device, kurtosis, 3.0) / 3)
         bulk = bulk_scales(rows, Scales(mean, variance))
         if bulk.wild is None:
             return cls(moments, kurtosis, mean, factor, None)

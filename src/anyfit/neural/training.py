@@ -1,16 +1,22 @@
 """Epochs of Adam, or of descent with momentum, which read nothing back until they end."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from anyfit._backend import Array, Device, replayable
+from anyfit._backend import Array, Device, replaying
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.descent import minibatches
 from anyfit._solvers.losses import Loss
+from anyfit.neural.costs import FEWEST_REPLAYED, step_cost
 from anyfit.neural.network import Network
-from anyfit.neural.operations import adam_update
+from anyfit.neural.operations import adam_update, output_error, output_targets
+
+# Batches go to the device this many at a time, which share the launches around a step.
+_GROUP = 8
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,16 @@ class Progress:
     n_updates: int = 0
 
 
+def _groups(n_rows: int, batch_size: int) -> Iterator[tuple[slice, int]]:
+    """Spans of equal batches, and how many are in each. A short last batch goes alone."""
+    cut = n_rows - n_rows % batch_size
+    for start in range(0, cut, _GROUP * batch_size):
+        stop = min(start + _GROUP * batch_size, cut)
+        yield slice(start, stop), (stop - start) // batch_size
+    if cut < n_rows:
+        yield slice(cut, n_rows), 1
+
+
 class Trainer:
     """It works in place, on its own copy of the progress."""
 
@@ -56,19 +72,49 @@ class Trainer:
         self.layers = network.layers(device, self.params, turned=True)
         self.decay = device.put(optimiser.penalty * network.weight_mask(), self.params.dtype)
         self.total = device.full(1, 0.0)
-        self.step = replayable(device, self._step)
+        self.replay: Callable[..., None] | None = None
+
+    @contextmanager
+    def replaying(self, batch_size: int, n_steps: int) -> Iterator[None]:
+        """Within this, steps are replayed if they are many, and bound by their launches."""
+        profile, work = self.device.profile, step_cost(self.network.sizes, batch_size)
+        if n_steps < FEWEST_REPLAYED or profile.seconds(work) > 4 * work.launches * profile.launch:
+            yield
+            return
+        try:
+            with replaying(self.device, self._steps) as self.replay:
+                yield
+        finally:
+            self.replay = None
 
     def progress(self) -> Progress:
         parts = self.params, self.first, self.second
         params, first, second = (self.network.turned(self.device, part, True) for part in parts)
         return Progress(params, first, second, self.n_updates)
 
-    def _step(self, X: Array, y: Array, shares: Array, rate: Array) -> None:
+    def _steps(self, X: Array, y: Array, shares: Array, rates: Array) -> None:
+        """One step for each rate, on equal batches of these rows."""
+        device, network, loss = self.device, self.network, self.loss
+        size, values = X.shape[0] // rates.shape[0], []
+        # The host has a batch's losses with their gradient. A GPU takes all batches' at once.
+        targets = None if device.on_host else output_targets(device, loss, y, X, network.sizes[-1])
+        for step in range(rates.shape[0]):
+            batch = slice(step * size, (step + 1) * size)
+            *inputs, output = network.forward(device, self.layers, X[batch, :])
+            if targets is None:
+                value, error = loss.value_and_gradient(device, output, y[batch, ...])
+            else:
+                value, error = output, output_error(device, loss, output, targets[:, batch])
+            values.append(value)
+            gradient = network.backward(device, self.layers, inputs, error * shares[batch])
+            self._update(gradient, rates[step : step + 1])
+        losses = values[0] if len(values) == 1 else device.xp.concat(values, axis=-1)
+        if targets is not None:
+            losses = loss.value_and_gradient(device, losses, y)[0]
+        self.total += device.float64(losses @ shares) * size
+
+    def _update(self, gradient: Array, rate: Array) -> None:
         device, optimiser, params = self.device, self.optimiser, self.params
-        value, gradient = self.network.loss_and_gradient(
-            device, self.layers, self.loss, X, y, shares
-        )
-        self.total += device.float64(value) * X.shape[0]
         if optimiser.adam:
             decays = optimiser.first_decay, optimiser.second_decay
             adam_update(
@@ -87,14 +133,14 @@ class Trainer:
         device, dtype = self.device, self.params.dtype
         rates = self.optimiser.rates(self.n_updates, -(-rows.n_rows // batch_size))
         rates, done = device.put(rates, dtype), 0
-        self.total[0] = 0.0
-        for block, shares, batches in minibatches(rows, batch_size, rng):
+        self.total[0], steps = 0.0, self.replay or self._steps
+        for block, shares, _ in minibatches(rows, batch_size, rng):
             shares = device.cast(shares, dtype)
-            for batch in batches:
-                self.step(
-                    block.X[batch, :], block.y[batch, ...], shares[batch], rates[done : done + 1]
+            for span, count in _groups(block.X.shape[0], batch_size):
+                steps(
+                    block.X[span, :], block.y[span, ...], shares[span], rates[done : done + count]
                 )
-                done += 1
+                done += count
         self.n_updates += done
         return float(self.total[0]) / rows.n_rows
 
