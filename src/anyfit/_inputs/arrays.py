@@ -148,17 +148,20 @@ def require_finite(
     raise ValueError(f"{argument} contains {fault} in {place}. {remedy}") from None
 
 
-def read_floats(data: Any, argument: str, device: Device) -> Array:
-    """Finite numbers as a dense array of `device`, in float32 or float64 by their own dtype."""
+def read_floats(data: Any, argument: str, device: Device, checked: bool = True) -> Array:
+    """Numbers as a dense array of `device`, in float32 or float64 by their own dtype.
+
+    Unless they are `checked` here, the caller must notice NaN and infinity.
+    """
     numbers = read_numbers(data, argument)
     if isinstance(numbers.values, Sparse):
         values = numbers.values.float64_on(device).dense()
     else:
         values = device.put(numbers.values)
     values = device.cast(values, numbers.dtype_in(device))
-    require_finite(
-        device, device.xp.reshape(values, (1,)) if values.ndim == 0 else values, argument
-    )
+    if checked:
+        vector = device.xp.reshape(values, (1,)) if values.ndim == 0 else values
+        require_finite(device, vector, argument)
     return values
 
 

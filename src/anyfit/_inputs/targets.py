@@ -1,12 +1,13 @@
 """Numeric targets and weights."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from anyfit._backend import Array, Device
-from anyfit._inputs.arrays import read_floats
+from anyfit._backend import Array, Device, to_floats
+from anyfit._inputs.arrays import read_floats, require_finite
 
 
 def require_rows(array: Array, n_rows: int, argument: str, reference: str = "X") -> None:
@@ -16,9 +17,9 @@ def require_rows(array: Array, n_rows: int, argument: str, reference: str = "X")
         )
 
 
-def read_targets(y: Any, device: Device, argument: str = "y") -> Array:
+def read_targets(y: Any, device: Device, argument: str = "y", checked: bool = True) -> Array:
     """A vector, or a matrix with a column for each target, in its own precision."""
-    targets = read_floats(y, argument, device)
+    targets = read_floats(y, argument, device, checked)
     if targets.ndim not in (1, 2) or 0 in targets.shape:
         raise ValueError(
             f"{argument} must be a vector or a matrix with a column for each target, "
@@ -32,7 +33,7 @@ def read_weights(sample_weight: Any, n_rows: int, device: Device) -> Array | Non
     if sample_weight is None:
         return None
     xp = device.xp
-    weight = device.float64(read_floats(sample_weight, "sample_weight", device))
+    weight = device.float64(read_floats(sample_weight, "sample_weight", device, checked=False))
     if weight.ndim == 0:
         weight = device.full(n_rows, float(weight))
     if tuple(weight.shape) not in ((n_rows,), (n_rows, 1)):
@@ -40,11 +41,16 @@ def read_weights(sample_weight: Any, n_rows: int, device: Device) -> Array | Non
             f"sample_weight must have one value for each of the {n_rows} rows, "
             f"but its shape is {tuple(weight.shape)}."
         )
-    if float(xp.min(weight)) < 0:
+    # A GPU may reduce a strided column in one thread block.
+    weight = xp.reshape(weight if device.on_host else device.copy(weight), (n_rows,))
+    least, most = to_floats(device, xp.min(weight), xp.max(weight))
+    if not math.isfinite(most - least):
+        require_finite(device, weight, "sample_weight")
+    if least < 0:
         raise ValueError("sample_weight has a negative value. Use zero to leave a row out.")
-    if float(xp.max(weight)) == 0:
+    if most == 0:
         raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
-    return xp.reshape(weight, (n_rows,))
+    return weight
 
 
 def class_factors(

@@ -4,10 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from anyfit._backend import HOST, Array
+from anyfit._backend import (
+    HOST,
+    Array,
+    Cost,
+    Device,
+    device_of,
+    dtype_name,
+    is_array,
+    to_floats,
+    to_host_together,
+)
 from anyfit._inputs.arrays import require_option, user_device_of
 from anyfit._inputs.labels import Labels, distinct, read_labels
 from anyfit._inputs.targets import read_weights, require_rows
+
+_COUNTABLE = ("bool", "int8", "uint8", "int16", "int32", "int64")
 
 
 def accuracy_score(
@@ -27,6 +39,12 @@ def accuracy_score(
     >>> accuracy_score(["cat", "dog", "dog", "cat"], ["cat", "dog", "cat", "cat"])
     0.75
     """
+    if (device := _gpu_of_integers(y_true, y_pred)) is not None:
+        with device.active():
+            hits = device.float64(device.put(y_true) == device.put(y_pred))
+            if (weight := read_weights(sample_weight, hits.shape[0], device)) is None:
+                return float(device.xp.sum(hits)) / (hits.shape[0] if normalize else 1)
+            return float(weight @ hits / (device.xp.sum(weight) if normalize else 1.0))
     truth, predicted, weight = _read(y_true, y_pred, sample_weight)
     right = truth == predicted
     if normalize:
@@ -79,6 +97,7 @@ def confusion_matrix(
     size = len(classes) + 1  # the last is any label that does not occur
     table = np.bincount(truth * size + predicted, weight, size * size).reshape(size, size)
     table = table[np.ix_(chosen, chosen)]
+    table = table.astype(np.int64, copy=False) if sample_weight is None else table
     if normalize:
         totals = table.sum(axis=axes[normalize], keepdims=True)
         table = table / np.where(totals > 0, totals, 1)
@@ -197,8 +216,41 @@ def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, A
     return truth, predicted, read_weights(sample_weight, len(truth), HOST)
 
 
+def _gpu_of_integers(y_true: Any, y_pred: Any) -> Device | None:
+    """The GPU that holds both, if they are vectors of one length and one type of whole number."""
+    if type(y_pred) is np.ndarray or not (is_array(y_true) and is_array(y_pred)):
+        return None
+    device = device_of(y_pred)
+    if device.compute_device.on_host or device_of(y_true) != device:
+        return None
+    vectors = y_true.ndim == 1 and y_true.shape == y_pred.shape != (0,)
+    alike = dtype_name(y_true) == dtype_name(y_pred) in _COUNTABLE
+    return device if vectors and alike else None
+
+
+def _distinct_pairs(y_true: Any, y_pred: Any) -> tuple[Array, Array, Array] | None:
+    """Each pair of labels that occurs, and how often, if a GPU can count them sooner."""
+    if (device := _gpu_of_integers(y_true, y_pred)) is None:
+        return None
+    xp, n_rows = device.xp, y_true.shape[0]
+    sort = Cost(launches=24, bytes=300 * n_rows, waits=2)
+    if device.host_is_quicker(sort, 16 * n_rows, Cost(bytes=300 * n_rows)):
+        return None
+    with device.active():
+        both = device.cast(xp.stack([device.put(y_true), device.put(y_pred)]), xp.int64)
+        low, high = map(int, to_floats(device, xp.min(both), xp.max(both)))
+        if max(-low, high) > 2**24:
+            return None
+        both -= low
+        span = high - low + 1
+        pairs, counts = to_host_together(device, *xp.unique_counts(both[0, :] * span + both[1, :]))
+    truth, predicted = (np.stack(divmod(pairs, span)) + low).astype(dtype_name(y_true))
+    return truth, predicted, counts.astype(np.float64)
+
+
 def _encoded(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, Array, Any]:
-    truth, predicted, weight = _read(y_true, y_pred, sample_weight)
+    pairs = _distinct_pairs(y_true, y_pred) if sample_weight is None else None
+    truth, predicted, weight = pairs or _read(y_true, y_pred, sample_weight)
     # As objects, integers of two types meet without being rounded to floats.
     classes = np.concatenate([distinct(a)[0].astype(object) for a in (truth, predicted)])
     labels = Labels(distinct(classes)[0])

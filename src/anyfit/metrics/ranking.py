@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anyfit._backend import Array, Device, diagonal_matrix
+from anyfit._backend import Array, Device, bincount, clip, diagonal_matrix, is_array, to_floats
 from anyfit._inputs.arrays import require_option, user_device_of
-from anyfit._inputs.labels import Labels, distinct, read_labels
+from anyfit._inputs.labels import Labels, count_labels, distinct, read_labels
 from anyfit._inputs.targets import read_targets, read_weights, require_rows
 
 
@@ -43,7 +43,7 @@ def top_k_accuracy_score(
             cut = 0.5 if bool(xp.all((scores >= 0) & (scores <= 1))) else 0.0
             right = (k > 1) | ((scores[:, 0] > cut) == (codes == 1))
         else:
-            own = xp.take_along_axis(scores, codes[:, None], axis=1)
+            own = _own(device, scores, codes)[:, None]
             later = device.arange(scores.shape[1]) > codes[:, None]
             right = xp.count_nonzero((scores > own) | ((scores == own) & later), axis=1) < int(k)
         return float(weight @ device.float64(right) / (xp.sum(weight) if normalize else 1.0))
@@ -70,12 +70,20 @@ def log_loss(
         xp, least = device.xp, float(device.xp.finfo(chances.dtype).eps)
         if chances.shape[1] == 1:
             chances = xp.concat([1 - chances, chances], axis=1)
-        if float(xp.min(chances)) < 0 or float(xp.max(xp.abs(xp.sum(chances, axis=1) - 1))) > 0.02:
+        own = clip(device, device.float64(_own(device, chances, codes)), least)
+        loss = -(weight @ xp.log(own)) / (xp.sum(weight) if normalize else 1.0)
+        # Each row's least comes first, since a GPU may reduce a strided matrix in one thread block.
+        lowest = xp.min(chances if device.on_host else xp.min(chances, axis=1))
+        worst = xp.max(xp.abs(xp.sum(chances, axis=1) - 1))
+        loss, lowest, worst = to_floats(device, loss, lowest, worst)
+        if lowest < 0 or worst > 0.02:
             raise ValueError("y_pred must hold probabilities that sum to 1 in each row.")
-        own = device.float64(xp.take_along_axis(chances, codes[:, None], axis=1)[:, 0])
-        return float(
-            weight @ -xp.log(xp.maximum(own, least)) / (xp.sum(weight) if normalize else 1.0)
-        )
+        return loss
+
+
+def _own(device: Device, scores: Array, codes: Array) -> Array:
+    """Each row's score for its own class."""
+    return scores[device.arange(scores.shape[0]), codes]
 
 
 def roc_auc_score(
@@ -105,13 +113,12 @@ def roc_auc_score(
     require_option("average", average, ("macro", "weighted", *[None] * (multi_class == "ovr")))
     with _scored(y_true, y_score, sample_weight, labels) as (device, codes, scores, weight):
         xp, n_classes = device.xp, max(2, scores.shape[1])
-        members = device.float64(device.arange(n_classes)[:, None] == codes) * weight
-        totals = xp.sum(members, axis=1)
+        totals = bincount(device, codes, weight, n_classes)
         if not bool(xp.all(totals > 0)):
             raise ValueError("ROC AUC needs rows of every class in y_true, and of at least two.")
         if n_classes == 2:
-            return float(_wins(device, scores[:, -1], members, 1)[0] / totals[0] / totals[1])
-        wins = xp.stack([_wins(device, scores[:, k], members, k) for k in range(n_classes)])
+            return float(_wins(device, scores, codes, weight, 1)[0] / totals[0] / totals[1])
+        wins = xp.stack([_wins(device, scores, codes, weight, k) for k in range(n_classes)])
         others = 1 - diagonal_matrix(device, device.full(n_classes, 1.0))
         if multi_class == "ovo":
             areas, shares = wins / totals / totals[:, None], others
@@ -126,13 +133,18 @@ def roc_auc_score(
         )
 
 
-def _wins(device: Device, scores: Array, members: Array, winner: int) -> Array:
+def _wins(device: Device, scores: Array, codes: Array, weight: Array, winner: int) -> Array:
     """For each class, the weight of pairs in which a row of `winner` outscores one of it."""
-    xp, order = device.xp, device.xp.argsort(scores)
-    scores, members = device.take_rows(scores, order), xp.take(members, order, axis=1)
-    below = xp.cumulative_sum(members[winner, :], include_initial=True)
-    edges = (xp.searchsorted(scores, scores, side=side) for side in ("left", "right"))
-    return members @ (below[-1] - sum(device.take_rows(below, edge) for edge in edges) / 2)
+    xp, column = device.xp, scores[:, min(winner, scores.shape[1] - 1)]
+    order = xp.argsort(column)
+    column, codes, weight = (device.take_rows(part, order) for part in (column, codes, weight))
+    below = xp.cumulative_sum(xp.where(codes == winner, weight, 0.0), include_initial=True)
+    first, last = (
+        device.take_rows(below, xp.searchsorted(column, column, side=side))
+        for side in ("left", "right")
+    )
+    above = below[-1] - (first + last) / 2
+    return bincount(device, codes, weight * above, max(2, scores.shape[1]))
 
 
 class _Scored(NamedTuple):
@@ -144,15 +156,19 @@ class _Scored(NamedTuple):
 
 @contextmanager
 def _scored(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> Iterator[_Scored]:
-    device, truth = user_device_of(y_score).compute_device, read_labels(y_true, "y_true")
-    given = truth if labels is None else read_labels(labels, "labels")
-    classes = distinct(given)[0]
-    if labels is not None and classes.tolist() != given.tolist():
-        raise ValueError("labels must be sorted and distinct, as classes_ and the columns are.")
+    device = user_device_of(y_score).compute_device
+    on_device = is_array(y_true) and y_true.ndim == 1 and not device.on_host
+    truth = y_true if on_device else read_labels(y_true, "y_true")
+    n_rows = truth.shape[0]
     with device.active():
         scores = read_targets(y_score, device, "The matrix of scores")
         scores = device.xp.reshape(scores, (scores.shape[0], -1))
-        require_rows(scores, len(truth), "The matrix of scores", "y_true")
+        require_rows(scores, n_rows, "The matrix of scores", "y_true")
+        found, _, codes = count_labels(truth, n_rows, None, device)
+        given = found if labels is None else read_labels(labels, "labels")
+        classes = distinct(given)[0]
+        if classes.tolist() != given.tolist():
+            raise ValueError("labels must be sorted and distinct, as classes_ and the columns are.")
         if len(classes) == 1:
             raise ValueError(
                 "y_true has one class only. ROC AUC needs 2 classes, and other scores need the "
@@ -163,8 +179,8 @@ def _scored(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> Itera
                 f"The scores are for {max(2, scores.shape[1])} classes, and the labels have "
                 f"{len(classes)}. Pass the model's classes_ as labels."
             )
-        codes = device.put(Labels(classes).encode(truth, "The scores have no column for them."))
-        weight = read_weights(sample_weight, len(truth), device)
-        yield _Scored(
-            device, codes, scores, device.full(len(truth), 1.0) if weight is None else weight
-        )
+        columns = Labels(classes).encode(found, "The scores have no column for them.")
+        if len(found) < len(classes):
+            codes = device.take_rows(device.put(columns), codes)
+        weight = read_weights(sample_weight, n_rows, device)
+        yield _Scored(device, codes, scores, device.full(n_rows, 1.0) if weight is None else weight)

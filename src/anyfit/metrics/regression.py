@@ -1,12 +1,13 @@
 """Scores of predicted numbers."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from anyfit._backend import Array, Device
-from anyfit._inputs.arrays import require_in_range, require_option, user_device_of
+from anyfit._backend import Array, Device, to_floats
+from anyfit._inputs.arrays import require_finite, require_in_range, require_option, user_device_of
 from anyfit._inputs.tables import as_frame, in_fitted_order, is_series
 from anyfit._inputs.targets import read_targets, read_weights, require_rows
 
@@ -34,10 +35,9 @@ def r2_score(
         spread = pair.mean(pair.centred(pair.truth) ** 2)
         scores = explained_share(pair.device, pair.mean((pair.truth - pair.predicted) ** 2), spread)
         if isinstance(multioutput, str) and multioutput == "variance_weighted":
-            total = float(pair.device.xp.sum(spread))
-            return (
-                float(scores @ spread) / total if total else pair.result(scores, "uniform_average")
-            )
+            xp = pair.device.xp
+            total = xp.sum(spread)
+            return pair.read(xp.where(total > 0, scores @ spread / total, xp.mean(scores)))
         return pair.result(scores, multioutput)
 
 
@@ -117,23 +117,46 @@ class _Pair:
     truth: Array
     predicted: Array
     shares: Array
+    #: The position of a row that counts, as a vector; None if all do.
+    anchor: Array | None
+    #: Every mean so far. They are checked together, when the result is read.
+    means: list[Array] = field(default_factory=list)
 
     @property
     def device(self) -> Device:
         return self.user_device.compute_device
 
     def mean(self, values: Array) -> Array:
-        return require_in_range(self.device, self.shares @ values)
+        self.means.append(self.shares @ values)
+        return self.means[-1]
 
     def centred(self, values: Array) -> Array:
         # Measured from a row that counts, a constant has a spread of exactly zero.
-        deviations = values - values[int(self.device.xp.argmax(self.shares)), :]
+        origin = (
+            values[:1, :] if self.anchor is None else self.device.take_rows(values, self.anchor)
+        )
+        deviations = values - origin
         return deviations - self.mean(deviations)
+
+    def read(self, score: Array) -> float:
+        """The score, unless the data had NaN or infinity, or a mean has overflowed."""
+        device = self.device
+        means = device.xp.concat(self.means)
+        total, value = to_floats(device, device.xp.sum(means), score)
+        if not math.isfinite(total):
+            _require_finite(device, self.truth, self.predicted)
+            require_in_range(device, means)
+        return value
 
     def result(self, scores: Array, multioutput: str) -> Any:
         require_option("multioutput", multioutput, ("uniform_average", "raw_values"))
-        raw = multioutput == "raw_values"
-        return self.user_device.put(scores) if raw else float(self.device.xp.mean(scores))
+        average = self.read(scores[0] if scores.shape[0] == 1 else self.device.xp.mean(scores))
+        return self.user_device.put(scores) if multioutput == "raw_values" else average
+
+
+def _require_finite(device: Device, truth: Array, predicted: Array) -> None:
+    for values, argument in ((truth, "y_true"), (predicted, "y_pred")):
+        require_finite(device, values[:, 0] if values.shape[1] == 1 else values, argument)
 
 
 @contextmanager
@@ -145,12 +168,17 @@ def _paired(y_true: Any, y_pred: Any, sample_weight: Any) -> Iterator[_Pair]:
     user_device = user_device_of(y_pred)
     device, xp = user_device.compute_device, user_device.compute_device.xp
     with device.active():
-        both = read_targets(y_true, device, "y_true"), read_targets(y_pred, device, "y_pred")
+        given = {"y_true": y_true, "y_pred": y_pred}
+        both = [read_targets(y, device, name, checked=False) for name, y in given.items()]
         truth, predicted = (device.float64(xp.reshape(part, (part.shape[0], -1))) for part in both)
         n_rows, n_targets = truth.shape
         require_rows(predicted, n_rows, "y_pred", "y_true")
         if predicted.shape[1] != n_targets:
             raise ValueError(f"y_true has {n_targets} targets and y_pred {predicted.shape[1]}.")
-        weight = read_weights(sample_weight, n_rows, device)
-        weight = device.full(n_rows, 1.0) if weight is None else weight
-        yield _Pair(user_device, truth, predicted, weight / xp.sum(weight))
+        if (weight := read_weights(sample_weight, n_rows, device)) is None:
+            shares, anchor = device.full(n_rows, 1 / n_rows), None
+        else:
+            # A product may skip a row of no weight, and so miss its NaN.
+            _require_finite(device, truth, predicted)
+            shares, anchor = weight / xp.sum(weight), xp.argmax(weight, keepdims=True)
+        yield _Pair(user_device, truth, predicted, shares, anchor)

@@ -55,6 +55,9 @@ class PolynomialFeatures(Transformer):
         """List the terms for the columns of X. `y` is there for pipelines."""
         return self._train(X, y)
 
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        return False  # a fit only checks X
+
     def _fit(self, rows: Rows) -> None:
         self._terms = Terms(rows.n_columns, self.degree, self.basis, self.interaction_only)
         self._constant = bool(self.include_bias)

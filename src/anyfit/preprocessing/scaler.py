@@ -55,7 +55,7 @@ class StandardScaler(Transformer):
         self.mean_ = rows.device.copy(self._moments.mean[0, :])
         self.var_ = self._moments.variance[0, :]
         self.scale_ = xp.where(self.var_ > 0, xp.sqrt(self.var_), 1.0)
-        self.n_samples_seen_ = float(self._moments.weight[0])
+        self.n_samples_seen_ = getattr(self, "n_samples_seen_", 0.0) + rows.total_weight
 
     @by_chunk
     def transform(self, X: Any) -> Array:

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from anyfit._backend import HOST, Array, device_of
+from anyfit._backend import HOST, Array, device_of, put_together
 from anyfit._base import rules
 
 TERM_RULES = {
@@ -60,11 +60,16 @@ class Terms:
         start = int(constant)
         if constant:
             out[:1, :] = level
-        for parents, factors in self.levels:
-            level = device.take_rows(level, device.put(parents))
-            level *= device.take_rows(inputs, device.put(factors))
-            out[start : start + len(parents), :] = level
-            start += len(parents)
+        positions = (
+            put_together(device, *(part for level in self.levels for part in level))
+            if self.levels
+            else []
+        )
+        for parents, factors in zip(positions[::2], positions[1::2], strict=True):
+            level = device.take_rows(level, parents)
+            level *= device.take_rows(inputs, factors)
+            out[start : start + level.shape[0], :] = level
+            start += level.shape[0]
         return out.T
 
     def powers(self, constant: bool = False) -> Array:
