@@ -2,9 +2,9 @@
 
 It has: no implicit conversion and no NumPy operands; 0-d results; results stored by rows; indices
 that wrap; NaN from a failed factorisation; float16 products summed in float32; TF32; flushed
-subnormals; a poisoned `empty`; two devices; a memory cap.
+subnormals; a poisoned `empty`; two devices; a memory cap; raw kernels, run from their source.
 
-It lacks: compilation; the CUDA libraries' rounding, workspaces and size limits; CuPy's own type
+It lacks: CUDA's compiler; its libraries' rounding, workspaces and size limits; CuPy's own type
 promotion; streams; time.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 from cupy import _array, cuda, fft, linalg  # noqa: F401
 from cupy._array import fresh, launch, matmul, ndarray, operand, view  # noqa: F401
 from cupy._ledger import ledger
+from cupy._raw import RawKernel  # noqa: F401
 
 from simulators import dlpack
 
@@ -59,6 +60,10 @@ def array(obj, dtype=None, copy=True, order="K"):
 
 def asarray(a, dtype=None, order=None):
     return array(a, dtype, None, order or "K")
+
+
+def ascontiguousarray(a):
+    return a if operand(a).flags.c_contiguous else a.copy()
 
 
 def from_dlpack(x, /):

@@ -60,7 +60,7 @@ from anyfit._backend.reductions import (
     sum_all,
 )
 from anyfit._backend.replay import replayed_launch_cost, replaying
-from anyfit._backend.selection import k_smallest
+from anyfit._backend.selection import group_minima, k_smallest, take_in_rows
 from anyfit._backend.sparse import Sparse
 from anyfit._backend.threads import (
     cancellation_flag,
@@ -107,6 +107,7 @@ __all__ = [
     "float32_group_moments",
     "gram_by_slabs",
     "gram_matrix",
+    "group_minima",
     "group_moments",
     "inverse_factors",
     "invert_triangular",
@@ -138,6 +139,7 @@ __all__ = [
     "standardise_columns",
     "sum_all",
     "svd",
+    "take_in_rows",
     "times_rows",
     "to_floats",
     "to_host",

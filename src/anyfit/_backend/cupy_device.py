@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from anyfit._backend import cupy_stand_ins  # noqa: F401 (registers them)
+from anyfit._backend import cupy_kernels, cupy_stand_ins  # noqa: F401 (registers them)
 from anyfit._backend.arrays import Array, dtype_name, is_extension_dtype, to_host, widened
 from anyfit._backend.device import Gpu, parse_device
 from anyfit._backend.profile import Profile, gpu_profile

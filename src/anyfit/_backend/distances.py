@@ -60,11 +60,13 @@ def pair_sums(device: Device, A: Array, B: Array, a: Array, b: Array, term: str)
 
     def reduce(left: Array, right: Array) -> Array:
         if term == "product":
-            return ordered_sum(left * right)
-        gaps = left - right
-        if term == "largest":
-            return xp.max(xp.abs(gaps), axis=1)
-        return ordered_sum(gaps * gaps if term == "square" else xp.abs(gaps))
+            left *= right
+            return ordered_sum(left)
+        left -= right
+        if term == "square":
+            left *= left
+            return ordered_sum(left)
+        return xp.max(xp.abs(left), axis=1) if term == "largest" else ordered_sum(xp.abs(left))
 
     return over_pairs(device, A, B, a, b, reduce)
 
@@ -87,14 +89,14 @@ def over_pairs(
     b: Array,
     reduce: Callable[[Array, Array], Array],
 ) -> Array:
-    """`reduce(A[a], B[b])` in float64, gathering a block of pairs at a time."""
+    """`reduce(A[a], B[b])` a block of pairs at a time. `A[a]` is a float64 copy to work in."""
     n_pairs = a.shape[0]
-    step = max(1, device.block_bytes() // (16 * A.shape[1]))
+    step = max(1, device.block_bytes() // ((16 if device.on_host else 8) * A.shape[1]))
     out = device.empty((n_pairs,), device.xp.float64)
     for start in range(0, n_pairs, step):
         span = slice(start, min(start + step, n_pairs))
         left, right = device.take_rows(A, a[span]), device.take_rows(B, b[span])
-        out[span] = reduce(device.float64(left), device.float64(right))
+        out[span] = reduce(device.float64(left), right)
     return out
 
 
@@ -102,6 +104,8 @@ def ordered_sum(terms: Array) -> Array:
     """Sum each row by adding its far half to its near half until one value is left."""
     while (width := terms.shape[1]) > 1:
         half = (width + 1) // 2
-        far, terms = terms[:, half:], terms[:, :half]
-        terms[:, : width - half] += far
+        near, far = terms[:, : width - half], terms[:, half:]
+        if width % 2:
+            near += far
+        terms = terms[:, :half] if width % 2 else near + far
     return terms[:, 0]

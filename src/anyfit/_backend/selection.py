@@ -1,4 +1,4 @@
-"""The k smallest values of each row."""
+"""The smallest values of each row."""
 
 import numpy as np
 
@@ -16,3 +16,16 @@ def k_smallest(device: Device, values: Array, k: int) -> Array:
 @k_smallest.register("numpy")
 def _(device: Device, values: Array, k: int) -> Array:
     return np.argpartition(values, k - 1, axis=1)[:, :k]
+
+
+@Operation
+def group_minima(device: Device, values: Array, size: int) -> Array:
+    """Of each row's groups of `size` floats, none NaN. Of n groups, group g is columns g::n."""
+    n_rows, width = values.shape
+    return device.xp.min(device.xp.reshape(values, (n_rows, size, width // size)), axis=1)
+
+
+@Operation
+def take_in_rows(device: Device, values: Array, positions: Array) -> Array:
+    """`take_along_axis` in one launch, for values of 2 to 8 bytes and int64 positions from 0."""
+    return device.xp.take_along_axis(values, positions, axis=1)

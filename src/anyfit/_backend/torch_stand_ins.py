@@ -115,6 +115,11 @@ def _(device: Device, values: Array, k: int) -> Array:
     return torch.topk(values, k, dim=1, largest=False, sorted=False).indices
 
 
+@selection.take_in_rows.register("torch")
+def _(device: Device, values: Array, positions: Array) -> Array:
+    return torch.gather(values, 1, positions)
+
+
 @distances.all_distances.register("torch")
 def _(device: Device, A: Array, B: Array, p: float) -> Array:
     if p not in (1, math.inf):
@@ -123,5 +128,6 @@ def _(device: Device, A: Array, B: Array, p: float) -> Array:
     if importlib.util.find_spec("triton"):
         from anyfit._backend import triton_kernels
 
-        return triton_kernels.all_distances(A, B, p == math.inf)
+        if triton_kernels.can_launch(device):
+            return triton_kernels.all_distances(A, B, p == math.inf)
     return torch.cdist(A, B, p)

@@ -19,8 +19,8 @@ class _FunctionProbe:
     ) -> None:
         self.device, self.function, self.queries, self.X = device, function, queries, X
 
-    def scores(self, span: slice) -> Array:
-        self.start, self.tile = span.start, self.function(self.queries, self.X[span, :])
+    def scores(self, queries: slice, span: slice) -> Array:
+        self.start, self.tile = span.start, self.function(self.queries[queries, :], self.X[span, :])
         return self.tile
 
     def limits(self, reach: Array) -> Array:

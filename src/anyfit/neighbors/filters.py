@@ -6,13 +6,21 @@ row within that distance can have.
 
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
-from anyfit._backend import Array, Device, DType, all_distances, row_squares
+from anyfit._backend import Array, Device, DType, all_distances, clip, row_squares
+from anyfit._backend.profile import Profile
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.metric import Minkowski
+
+# cuBLAS may split a product's sums into slices and add those in float16 (split-K), by default and
+# in both libraries. It does so to fill the card: we allow for slices as short as this,
+_SHORTEST_SLICE = 64
+# and for as many as bring the results up to this number, which is several times the largest card's.
+_MOST_PARTIAL_SUMS = 2**24
 
 
 class Probe(Protocol):
@@ -21,8 +29,8 @@ class Probe(Protocol):
     #: Whether its scores fall well short of the distances, so that its best rows may be poor.
     rough: bool
 
-    def scores(self, span: slice) -> Array:
-        """A row for each query and a column for each row of the span."""
+    def scores(self, queries: slice, span: slice) -> Array:
+        """A row for each of some queries and a column for each row of the span."""
 
     def limits(self, reach: Array) -> Array:
         """For each query, the highest score of a row within `reach` of it, in float64."""
@@ -40,10 +48,10 @@ class DirectProbe:
         self.rows, self.p = rows, p
         self.queries = queries if queries.dtype == rows.dtype else rows.device.float64(queries)
 
-    def scores(self, span: slice) -> Array:
+    def scores(self, queries: slice, span: slice) -> Array:
         device = self.rows.device
         X = device.cast(self.rows.X[span, :], self.queries.dtype)
-        return all_distances(device, self.queries, X, self.p)
+        return all_distances(device, self.queries[queries, :], X, self.p)
 
     def limits(self, reach: Array) -> Array:
         floats = self.rows.device.xp.finfo(self.queries.dtype)
@@ -60,20 +68,30 @@ class ProductFilter:
     """
 
     def __init__(
-        self, rows: Rows, metric: Minkowski, frame: "Frame", dtype: DType, basis: Array = None
+        self,
+        rows: Rows,
+        metric: Minkowski,
+        frame: "Frame",
+        dtype: DType,
+        *,
+        keeps_rows: bool = True,
+        operand_error: float = 0.0,
+        basis: Array = None,
     ) -> None:
         self.rows, self.metric, self.frame, self.dtype = rows, metric, frame, dtype
-        self.basis = basis
-        device, xp = rows.device, rows.device.xp
+        self.keeps_rows, self.basis = keeps_rows, basis
+        xp = rows.device.xp
         self.exact_dtype = xp.float64 if dtype == xp.float64 else xp.float32
         floats = xp.finfo(dtype)
-        self.ball = 100.0 if floats.bits == 16 else float(floats.max) ** 0.4
-        # Sums lose up to an epsilon a term. Narrowing the operands and the result loses a few.
+        self.is_float16 = floats.bits == 16
+        self.ball = 100.0 if self.is_float16 else float(floats.max) ** 0.4
+        # Relative to |q|^2 + |x|^2. Sums lose up to an epsilon a term. Narrowing the operands and
+        # the result loses two, and adding up to three slices of a split sum two more.
         self.error = (rows.n_columns + 8) * float(xp.finfo(self.exact_dtype).eps)
         if basis is not None:
-            self.error = 2 * self.error + 4 * device.profile.float32_operand_error
-        self.error += 4 * float(floats.eps)
-        underflow = float(floats.smallest_normal) * (float(floats.eps) if floats.bits == 16 else 1)
+            self.error *= 2
+        self.error += 4 * (float(floats.eps) + operand_error)
+        underflow = float(floats.smallest_normal) * (float(floats.eps) if self.is_float16 else 1)
         self.slack = 8 * self.ball * rows.n_columns**0.5 * underflow
         self._lock = threading.Lock()
         self._lifted: Array = None
@@ -87,19 +105,19 @@ class ProductFilter:
         Z = self.frame.place(self.metric.embedded(device, X), self.exact_dtype)
         squares = row_squares(device, Z)
         if not float(xp.max(squares)) <= self.ball**2:
-            Z = xp.minimum(xp.maximum(Z, -self.ball), self.ball)
-            Z *= xp.minimum(self.ball / xp.sqrt(row_squares(device, Z)), 1.0)[:, None]
+            Z = clip(device, Z, -self.ball, self.ball)
+            Z *= clip(device, self.ball / xp.sqrt(row_squares(device, Z)), high=1.0)[:, None]
             squares = row_squares(device, Z)
         if self.basis is not None:
             Z = Z @ self.basis
-            rest = xp.maximum(squares - row_squares(device, Z), 0.0) + self.error * squares
+            rest = clip(device, squares - row_squares(device, Z), 0.0) + self.error * squares
             Z = xp.concat([Z, xp.sqrt(rest)[:, None]], axis=1)
         return Z, squares
 
     def with_column(self, Z: Array, column: Array | float) -> Array:
         """Z and one more column, padded with zeros to the width that tensor cores want."""
         device, (height, width) = self.rows.device, Z.shape
-        padding = -(width + 1) % 8 if device.xp.finfo(self.dtype).bits == 16 else 0
+        padding = -(width + 1) % 8 if self.is_float16 else 0
         out = device.empty((height, width + 1 + padding), self.dtype)
         out[:, :width] = Z
         out[:, width] = column
@@ -112,9 +130,9 @@ class ProductFilter:
         return self.with_column(Z, (1 - self.error) * squares)
 
     def prepare(self) -> None:
-        """Lift all rows once, unless that takes more than one more copy of them."""
+        """Lift all rows once, if they are to be kept."""
         with self._lock:
-            if self._lifted is None and self.dtype != self.rows.device.xp.float64:
+            if self._lifted is None and self.keeps_rows:
                 self._lifted = self.rows.map(lambda block: self._lift(block.X))
 
     def lifted(self, span: slice) -> Array:
@@ -126,11 +144,20 @@ class _ProductProbe:
     def __init__(self, source: ProductFilter, queries: Array) -> None:
         self.source, self.rough = source, source.basis is not None
         Z, squares = source.coordinates(queries)
+        self.squares = squares
         self.factors = source.with_column(-2 * Z, 1.0)
         self.offsets = source.slack - (1 - source.error) * source.rows.device.float64(squares)
 
-    def scores(self, span: slice) -> Array:
-        return self.factors @ self.source.lifted(span).T
+    def scores(self, queries: slice, span: slice) -> Array:
+        source, lifted = self.source, self.source.lifted(span)
+        scores = self.factors[queries, :] @ lifted.T
+        if source.is_float16:
+            n_scores, width = scores.shape[0] * scores.shape[1], source.rows.n_columns
+            n_slices = min(width // _SHORTEST_SLICE + 1, _MOST_PARTIAL_SUMS // n_scores)
+            if n_slices > 3:
+                squares = source.rows.device.cast(self.squares[queries], source.dtype)
+                scores -= n_slices * 2.0**-10 * (squares[:, None] + lifted[:, width])
+        return scores
 
     def limits(self, reach: Array) -> Array:
         return (reach * self.source.frame.scale) ** 2 + self.offsets
@@ -159,18 +186,25 @@ class Frame:
         return device.cast(Z, dtype)
 
 
-def product_filters(rows: Rows, metric: Minkowski) -> list[Any]:
+def product_filters(rows: Rows, metric: Minkowski, profile: Profile) -> list[Filter]:
     """Filters for the Euclidean distance, from the quickest to the sharpest."""
     device, xp = rows.device, rows.device.xp
-    half = device.profile.fast_float16
-    # Half-precision products are bound by their output, and gain nothing from fewer columns.
-    projectable = not half and rows.n_columns >= 96 and rows.n_rows >= 4096
+    # A sum kept in float16 has no useful bound. In few columns, neighbours lie too close for it.
+    half = profile.fast_float16 and not profile.float16_accumulation and rows.n_columns >= 8
+    # A GPU's products are bound by their output, and gain little from fewer columns.
+    projectable = not profile.wait and rows.n_columns >= 96 and rows.n_rows >= 4096
     sample = metric.embedded(
         device, rows.sample(2048 if projectable else rows.sample_size).block().X
     )
     frame = Frame(device, sample)
-    dtypes = [xp.float16 if half else xp.float32, xp.float64]
-    filters = [ProductFilter(rows, metric, frame, dtype) for dtype in dtypes]
+    in_dtype = partial(ProductFilter, rows, metric, frame)
+    # What the filters keep comes to about one more copy of the rows.
+    filters = [
+        in_dtype(xp.float32, keeps_rows=not half, operand_error=profile.float32_operand_error),
+        in_dtype(xp.float64, keeps_rows=False),
+    ]
+    if half:
+        filters.insert(0, in_dtype(xp.float16))
     if projectable:
         basis = _principal_directions(
             device,
@@ -178,15 +212,15 @@ def product_filters(rows: Rows, metric: Minkowski) -> list[Any]:
             max(rows.n_columns // 8, min(64, rows.n_columns // 3)),
         )
         if basis is not None:
-            filters.insert(0, ProductFilter(rows, metric, frame, xp.float32, basis))
+            filters.insert(0, in_dtype(xp.float32, basis=basis))
     filters[0].prepare()
-    return filters
+    return [*filters]
 
 
 def _principal_directions(device: Device, Z: Array, count: int) -> Array | None:
     """Orthonormal directions that hold most of the sample's spread; None if no few do."""
     xp = device.xp
-    Z = xp.minimum(xp.maximum(Z, -100.0), 100.0)
+    Z = clip(device, Z, -100.0, 100.0)
     draws = np.random.default_rng(0).standard_normal((Z.shape[1], min(count, 256)))
     basis = device.put(draws, Z.dtype)
     for _ in range(3):

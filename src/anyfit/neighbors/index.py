@@ -1,18 +1,24 @@
 """Stored rows, and the choice of how to search them."""
 
+import itertools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from anyfit._backend import Array, device_of, map_reduce, n_threads
+from anyfit._backend import HOST, Array, device_of, map_reduce, n_threads, put_together, to_host
+from anyfit._backend.profile import Profile
 from anyfit._inputs.arrays import require_finite
+from anyfit._inputs.blocks import equal_spans
+from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.rows import Rows
+from anyfit.neighbors.costs import Search
 from anyfit.neighbors.filters import DirectProbe, Filter, product_filters
 from anyfit.neighbors.metric import Cosine, Minkowski, Points
 from anyfit.neighbors.ranking import Pairs, nearest, repeated
 from anyfit.neighbors.scan import scan
+from anyfit.neighbors.shortlist import search_shortlists, shortlist_length
 from anyfit.neighbors.tree import TreeSearch, suits_a_tree
 
 # Enough queries in a tile that reading the rows costs little beside multiplying them.
@@ -63,38 +69,99 @@ class Index:
         return TreeSearch(self.X, self._metric.embedded(self._rows.device, self.X), self._metric.p)
 
     @cached_property
-    def _filters(self) -> list[Filter]:
-        if self._metric.p == 2:
-            return product_filters(self._rows, self._metric)
-        return [partial(DirectProbe, self._rows, self._metric.p)]
+    def _filters(self) -> Callable[[Profile], list[Filter]]:
+        """They are built anew if a switch for rounded products has changed."""
+        rows, metric = self._rows, self._metric
+        if metric.p == 2:
+            return lru_cache(1)(partial(product_filters, rows, metric))
+        return lambda _: [partial(DirectProbe, rows, metric.p)]
+
+    @cached_property
+    def _on_host(self) -> "Index":
+        return replace(self, X=to_host(self.X))
+
+    @cached_property
+    def _searches(self) -> Iterator[int]:
+        return itertools.count(1)
+
+    def _host_is_quicker(self, queries: Rows, k: int) -> bool:
+        device, (n_rows, width) = queries.device, self.X.shape
+        work = Search(queries.n_rows, n_rows, width, k, self._metric.p)
+        # Copying and preparing the rows is done once, so it is spread over the searches so far.
+        share = 0.0 if "_on_host" in vars(self) else 1 / next(self._searches)
+        n_bytes = 4 * width * (queries.n_rows + share * n_rows) + 16 * queries.n_rows * k
+        return device.host_is_quicker(work.on_gpu(device), n_bytes, work.on_host(share))
 
     def search(self, queries: Rows, k: int) -> tuple[Array, Array]:
         """The distances, in float64, and the positions of each query's k nearest rows."""
-        device, metric, points = queries.device, self._metric, self._points
-        n_rows, n_columns = self.X.shape
-        reach = partial(metric.reach, device)
+        device, metric, (n_rows, n_columns) = queries.device, self._metric, self.X.shape
+        if not device.on_host and self._host_is_quicker(queries, k):
+            on_host = replace(as_rows(read_features(queries.X), HOST), columns=queries.columns)
+            distances, rows = put_together(device, *self._on_host.search(on_host, k))
+            return distances, rows
         height, width = tile_shape(queries, n_rows, k)
-        tree, filters = None, None
-        if queries.n_rows * n_rows * n_columns > _FEW_VALUES or n_rows > 1024:
-            if device.on_host and suits_a_tree(n_rows, n_columns, metric.p):
-                tree = self._tree
-                height = max(1, min(2**16 // k, max(512, -(-queries.n_rows // n_threads(device)))))
-            else:
-                filters = self._filters
+        search: Callable[[Array], Pairs]
+        if queries.n_rows * n_rows * n_columns <= _FEW_VALUES and n_rows <= 1024:
+            search = partial(self._search_all_pairs, k)
+        elif device.on_host and suits_a_tree(n_rows, n_columns, metric.p):
+            search = partial(self._search_tree, k, self._tree)
+            height = max(1, min(2**16 // k, max(512, -(-queries.n_rows // n_threads(device)))))
+        elif (profile := device.profile).wait:
+            search = partial(self._search_shortlists, k, self._filters(profile), (height, width))
+            height = queries.block_height(n_columns + 8 * shortlist_length(k))
+        else:
+            search = partial(self._scan, k, self._filters(profile), width)
 
         def of_block(Q: Array) -> Pairs:
-            Q = Q if self.unit == 1 else device.float64(Q) * self.unit
-            n_queries, asked = Q.shape[0], metric.points(device, device.float64(Q))
-            measure = partial(metric.keys, device, asked, points)
-            if tree is not None:
-                return tree.search(metric.embedded(device, Q), k, measure, reach)
-            if filters is not None:
-                return scan(device, Q, n_rows, k, width, filters, measure, reach)
-            pairs = repeated(device, n_queries, n_rows), device.arange(n_queries * n_rows) % n_rows
-            return nearest(device, Pairs(*pairs, measure(*pairs)), n_queries, k)
+            return search(Q if self.unit == 1 else device.float64(Q) * self.unit)
 
+        _ = self._points  # before the threads start
         keys, rows = search_blocks(queries, height, k, of_block, parallel=True)
         return metric.distances(device, keys) / (1.0 if self.p is None else self.unit), rows
+
+    def _measure(self, Q: Array) -> Callable[[Array, Array], Array]:
+        """The exact keys of pairs of these queries and the rows."""
+        device, metric = self._rows.device, self._metric
+        return partial(metric.keys, device, metric.points(device, device.float64(Q)), self._points)
+
+    def _reach(self, keys: Array) -> Array:
+        return self._metric.reach(self._rows.device, keys)
+
+    def _search_all_pairs(self, k: int, Q: Array) -> Pairs:
+        device, n_queries, n_rows = self._rows.device, Q.shape[0], self.X.shape[0]
+        pairs = repeated(device, n_queries, n_rows), device.arange(n_queries * n_rows) % n_rows
+        return nearest(device, Pairs(*pairs, self._measure(Q)(*pairs)), n_queries, k)
+
+    def _search_tree(self, k: int, tree: TreeSearch, Q: Array) -> Pairs:
+        return tree.search(self._metric.embedded(HOST, Q), k, self._measure(Q), self._reach)
+
+    def _scan(self, k: int, filters: list[Filter], width: int, Q: Array) -> Pairs:
+        device, n_rows = self._rows.device, self.X.shape[0]
+        return scan(device, Q, n_rows, k, width, filters, self._measure(Q), self._reach)
+
+    def _search_shortlists(
+        self, k: int, filters: list[Filter], tile: tuple[int, int], Q: Array
+    ) -> Pairs:
+        """The queries that their shortlists do not settle are scanned."""
+        device, xp, (height, width) = self._rows.device, self._rows.device.xp, tile
+        shape = Q.shape[0], self.X.shape[0]
+        found, unsettled = search_shortlists(
+            device, filters[0](Q), shape, k, tile, self._measure(Q), self._reach
+        )
+        (again,) = xp.nonzero(unsettled)
+        if not again.shape[0]:
+            return found
+        if 2 * again.shape[0] > shape[0]:  # the first filter is too coarse for this data
+            filters = filters[1:] or filters
+        scanned = [
+            self._scan(k, filters, width, device.take_rows(Q, again[some]))
+            for some in equal_spans(again.shape[0], height)
+        ]
+        every = Pairs(*(xp.concat(parts) for parts in zip(found, *scanned, strict=True)))
+        ranks = xp.cumulative_sum(device.cast(unsettled, xp.int64)) - 1
+        places = xp.where(unsettled, shape[0] + ranks, device.arange(shape[0]))
+        best = every.take(device, xp.reshape(places[:, None] * k + device.arange(k), (-1,)))
+        return best._replace(queries=found.queries)
 
 
 def own_copy(rows: Rows) -> Array:

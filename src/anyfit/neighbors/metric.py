@@ -6,7 +6,7 @@ Neighbours are ranked by a key that rises with the distance and needs no root.
 import math
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Device, map_reduce, pair_sums, row_squares
+from anyfit._backend import Array, Device, clip, map_reduce, pair_sums, row_squares
 from anyfit._backend.distances import minkowski, ordered_sum, over_pairs
 
 _TERMS = {1.0: "absolute", 2.0: "square", math.inf: "largest"}
@@ -75,7 +75,7 @@ class Cosine(Minkowski):
         xp, dots = device.xp, pair_sums(device, A.X, B.X, a, b, "product")
         # One rounding of an exact ratio, so that counts at equal angles tie exactly.
         ratio = dots * dots / device.take_rows(B.squares, b) / device.take_rows(A.squares, a)
-        return xp.where(dots == 0, 0.0, -xp.sign(dots) * xp.minimum(ratio, 1.0))
+        return xp.where(dots == 0, 0.0, -xp.sign(dots) * clip(device, ratio, high=1.0))
 
     def distances(self, device: Device, keys: Array) -> Array:
         return 1 + device.xp.sign(keys) * device.xp.sqrt(device.xp.abs(keys))

@@ -43,6 +43,10 @@ class NeighborsModel(Model):
     def _fits_in_parts(self) -> bool:
         return isinstance(self.metric, str)
 
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        """A fit only stores the rows, so they would have to come straight back."""
+        return False
+
     def _stored(self, rows: Rows, power: float | None) -> Index | SpreadIndex:
         if isinstance(rows, ChunkedRows):
             return SpreadIndex(rows, power)

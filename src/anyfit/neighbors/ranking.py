@@ -27,7 +27,7 @@ def nearest(device: Device, pairs: Pairs, n_queries: int, k: int) -> Pairs:
         starts = xp.searchsorted(ordered, device.arange(n_queries) * spacing)
         return xp.reshape(starts[:, None] + device.arange(k), (-1,))
 
-    if _in_order(device, pairs):
+    if device.on_host and _in_order(device, pairs):  # as a k-d tree's mostly are
         return pairs.take(device, firsts(pairs.queries, 1))
     # Only the middle sort need be stable, which is several times slower.
     order = xp.argsort(pairs.rows, stable=False)
@@ -42,6 +42,12 @@ def _in_order(device: Device, pairs: Pairs) -> bool:
     queries, _, keys = pairs
     next_query, same_query = queries[1:] > queries[:-1], queries[1:] == queries[:-1]
     return bool(device.xp.all(next_query | (same_query & (keys[1:] > keys[:-1]))))
+
+
+def true_places(device: Device, flags: Array) -> tuple[Array, Array]:
+    """`nonzero` of a matrix, through that of a vector, which NumPy finds ten times faster."""
+    (places,) = device.xp.nonzero(device.xp.reshape(flags, (-1,)))
+    return places // flags.shape[1], places % flags.shape[1]
 
 
 def repeated(device: Device, n_queries: int, times: int) -> Array:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from anyfit._backend import Array, Device, k_smallest
-from anyfit.neighbors.filters import Filter, Probe
-from anyfit.neighbors.ranking import Pairs, nearest, repeated
+from anyfit._backend import Array, Device, group_minima, k_smallest, take_in_rows
+from anyfit.neighbors.filters import Filter
+from anyfit.neighbors.ranking import Pairs, nearest, repeated, true_places
 
 _LARGEST_GROUP = 32
 # A filter that lets through more than this share of a tile gives way to a sharper one.
@@ -14,14 +14,12 @@ _MOST_PASSED = 1 / 128
 class Tile:
     """Scores in groups of columns. A group whose minimum is too high is never looked into."""
 
-    def __init__(self, device: Device, probe: Probe, span: slice, group_size: int) -> None:
-        self.device, self.probe, self.span = device, probe, span
-        scores = probe.scores(span)
+    def __init__(self, device: Device, scores: Array, span: slice, group_size: int) -> None:
+        self.device, self.span = device, span
         self.n_queries, self.width = scores.shape
         self.n_groups = self.width // group_size
         # A group's members lie n_groups apart, so that its minimum is taken across whole rows.
-        grouped = device.xp.reshape(scores, (self.n_queries, group_size, self.n_groups))
-        self.minima = device.xp.min(grouped, axis=1)
+        self.minima = group_minima(device, scores, group_size)
         self.flat = device.xp.reshape(scores, (-1,))
         self.strides = device.arange(group_size) * self.n_groups
 
@@ -39,23 +37,27 @@ class Tile:
         members = xp.argmin(self._members(queries, groups), axis=1)
         return queries, self.span.start + groups + members * self.n_groups
 
-    def open_groups(self, reach: Array) -> tuple[Array, Array]:
-        """The queries and groups that may hold a row within reach."""
-        self.limits = self.device.cast(self.probe.limits(reach), self.minima.dtype)
-        return _true_places(self.device, self.minima <= self.limits[:, None])
+    def lowest(self, count: int) -> tuple[Array, Array]:
+        """Each query's `count` lowest scores and their rows. They lie in as many best groups."""
+        device, xp = self.device, self.device.xp
+        groups = k_smallest(device, self.minima, count)
+        columns = xp.reshape(groups[:, :, None] + self.strides, (self.n_queries, -1))
+        scores = take_in_rows(device, xp.reshape(self.flat, (self.n_queries, -1)), columns)
+        best = k_smallest(device, scores, count)
+        rows = take_in_rows(device, columns, best) + self.span.start
+        return take_in_rows(device, scores, best), rows
+
+    def open_groups(self, limits: Array) -> tuple[Array, Array]:
+        """The queries and groups that hold a score within the query's limit."""
+        self.limits = self.device.cast(limits, self.minima.dtype)
+        return true_places(self.device, self.minima <= self.limits[:, None])
 
     def passed(self, queries: Array, groups: Array) -> tuple[Array, Array]:
         """The queries and rows, in some open groups, that may be within reach."""
         take = self.device.take_rows
         inside = self._members(queries, groups) <= take(self.limits, queries)[:, None]
-        which, members = _true_places(self.device, inside)
+        which, members = true_places(self.device, inside)
         return take(queries, which), self.span.start + take(groups, which) + members * self.n_groups
-
-
-def _true_places(device: Device, flags: Array) -> tuple[Array, Array]:
-    """`nonzero` of a matrix, through that of a vector, which NumPy finds ten times faster."""
-    (places,) = device.xp.nonzero(device.xp.reshape(flags, (-1,)))
-    return places // flags.shape[1], places % flags.shape[1]
 
 
 def scan(
@@ -77,16 +79,16 @@ def scan(
     probes = (make(queries) for make in filters)
     probe, spare = next(probes), len(filters) - 1
     best: Pairs | None = None
-    for span, group_size in _tiling(n_rows, width, k):
+    for span, group_size in tiling(n_rows, width, k, _LARGEST_GROUP):
         while True:
-            tile = Tile(device, probe, span, group_size)
+            tile = Tile(device, probe.scores(slice(0, n_queries), span), span, group_size)
             if best is None:
                 count = min(tile.n_groups, 2 * k + 2 if probe.rough else k)
                 seeds = xp.reshape(measure(*tile.promising(count)), (n_queries, count))
                 bound = xp.sort(seeds, axis=1, stable=False)[:, k - 1]
             else:
                 bound = best.keys[k - 1 :: k]
-            opened = tile.open_groups(reach(bound))
+            opened = tile.open_groups(probe.limits(reach(bound)))
             n_open = opened[0].shape[0]
             if not spare or n_open <= n_queries * (4 * k + tile.width * _MOST_PASSED):
                 break
@@ -107,11 +109,11 @@ def scan(
     return best
 
 
-def _tiling(n_rows: int, width: int, k: int) -> list[tuple[slice, int]]:
+def tiling(n_rows: int, width: int, k: int, largest_group: float) -> list[tuple[slice, int]]:
     """Spans of rows, each with the size of its groups. The first has plenty of groups for k."""
     n_tiles = max(1, n_rows // max(width, 8 * k))
     group_size = 1
-    while group_size < _LARGEST_GROUP and 2 * group_size * max(64, 8 * k) <= n_rows // n_tiles:
+    while group_size < largest_group and 2 * group_size * max(64, 8 * k) <= n_rows // n_tiles:
         group_size *= 2
     # Tensor cores want a multiple of eight.
     multiple = max(8, group_size) if group_size > 1 else 1

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from anyfit._backend import Array
 from anyfit._base import Classifier, Regressor, rules
 from anyfit._base.lazy import by_chunk
-from anyfit._inputs.blocks import Block
+from anyfit._inputs.blocks import Block, equal_spans
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.nearest import NeighborsModel
 
@@ -68,13 +68,13 @@ class _VotingModel(NeighborsModel):
         if self.weights == "softmax":
             return xp.exp((nearest - distances) / float(self.temperature))
         if self.weights == "distance":
-            if float(xp.min(nearest)) < 0:
+            if self._function is not None and bool(xp.any(nearest < 0)):
                 raise ValueError("weights='distance' needs a metric that is never negative.")
             # Exact matches share all the weight.
             return xp.where(distances > 0, nearest / distances, 1.0)
         weights = self._call("weights", self.weights, tuple(distances.shape), distances)
         largest = xp.max(weights, axis=1, keepdims=True)
-        if float(xp.min(weights)) < 0 or float(xp.min(largest)) == 0:
+        if bool(xp.any(weights < 0)) or float(xp.min(largest)) == 0:
             raise ValueError(
                 "The weights function must give no negative weight, and each query a positive one."
             )
@@ -108,10 +108,19 @@ class KNeighborsClassifier(_VotingModel, Classifier):  # type: ignore[misc]
         classes = device.arange(len(self._labels))[:, None]
 
         def tally(weights: Array, codes: Array) -> Array:
-            # Nearest first, so that every backend adds in the same order.
-            votes = device.full((classes.shape[0], weights.shape[0]), 0.0)
-            for rank in range(weights.shape[1]):
-                votes += device.float64(classes == codes[:, rank]) * weights[:, rank]
+            (n_queries, k), n_classes = weights.shape, classes.shape[0]
+            votes = device.full((n_classes, n_queries), 0.0)
+            # By rank, so that each rank's votes lie together.
+            codes, weights = (device.copy(a.T)[:, None, :] for a in (codes, weights))
+            for ranks in equal_spans(k, 1 + device.block_bytes() // (32 * n_classes * n_queries)):
+                terms = device.float64(classes == codes[ranks, ...])
+                if self.weights == "uniform":  # counts are exact in any order
+                    votes += device.xp.sum(terms, axis=0)
+                    continue
+                terms *= weights[ranks, ...]
+                # Nearest first, so that every backend adds in the same order.
+                for rank in range(terms.shape[0]):
+                    votes += terms[rank, ...]
             return finish(votes)
 
         return self._poll(rows, len(self._labels), tally)

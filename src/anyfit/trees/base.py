@@ -1,19 +1,22 @@
 """What trees and forests share: their limits, and predicting wherever the query is."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
-from anyfit._backend import Array, limit_threads
+from anyfit._backend import HOST, Array, Cost, Device, limit_threads
 from anyfit._base import Classifier, Model, Regressor, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._inputs.blocks import Block
+from anyfit._inputs.features import as_rows
 from anyfit._inputs.rows import Rows
+from anyfit.trees.paths import Paths
 from anyfit.trees.structure import Trees
-from anyfit.trees.traversal import Paths, leaf_means, walk
+from anyfit.trees.traversal import leaf_means, walk
 from anyfit.trees.view import TreeView
 
 FRACTION = rules.number(
@@ -110,6 +113,33 @@ class TreeModel(Model):
         gains = np.sum([view.gains(self.n_features_in_) for view in views], axis=0)
         return gains / (gains.sum() or 1.0)
 
+    @contextmanager
+    def _query(self, X: Any) -> Iterator[tuple[Rows, Device]]:
+        """A query leaves its GPU where the host would answer sooner."""
+        with super()._query(X) as (rows, user_device):
+            if not rows.device.on_host and self._host_is_quicker(rows):
+                rows = as_rows(self._read(X, fitted=True), HOST, exactly=True)
+            yield rows, user_device
+
+    def _host_is_quicker(self, rows: Rows) -> bool:
+        trees, width = self._trees, self._trees.values.shape[1]
+        paths, n_walks = trees.paths_in(rows.device), rows.n_rows * len(trees)
+        # The deepest leaf, which sets the launches, lies two or three times as deep as the mean.
+        depth = paths.mean_depth + 1
+        on_gpu = Cost(
+            launches=40 + 25 * depth + (len(trees) if len(trees.values) else 0),
+            bytes=n_walks * (130 * depth + (50 if len(trees.values) else 10) * width),
+            waits=6,
+        )
+        # The compiled walk is given as the bytes that the host would move in the same time.
+        on_host = Cost(launches=40, bytes=n_walks * 40 * depth + 40 * rows.n_rows * width)
+        n_bytes = rows.n_rows * (4 * rows.n_columns + 8 * width)
+        if "tables" not in vars(paths):
+            # Copying the trees is done once, so it is spread over the queries so far.
+            trees.cache["queries"] = count = trees.cache.get("queries", 0) + 1
+            n_bytes -= (200 * len(trees.links) + 2 * trees.values.nbytes) / count
+        return rows.device.host_is_quicker(on_gpu, n_bytes, on_host)
+
     def _walk(self, rows: Rows, finish: Callable[[Paths, Array], Array]) -> Array:
         """`finish(paths, leaves)` for each block of a query, with a row of leaves for each tree."""
         device, trees = rows.device, self._trees
@@ -118,8 +148,8 @@ class TreeModel(Model):
         def of_block(block: Block) -> Array:
             return finish(paths, walk(device, paths, block.X, block.residue))
 
-        # The portable walk keeps a dozen arrays with a value for each row and tree.
-        extra = (1 if device.on_host else 8) * len(trees) + 4 * trees.values.shape[1]
+        # A GPU's block may take eight times its size, and the walk takes 60 bytes a row and tree.
+        extra = (1 if device.on_host else 2) * len(trees) + 4 * trees.values.shape[1]
         with limit_threads(self.n_jobs):
             return rows.answer(of_block, extra, at_least=min(4096, 64 * len(trees)))
 

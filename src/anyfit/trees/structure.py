@@ -1,4 +1,4 @@
-"""Fitted trees as flat host arrays, and sending rows down them on any device."""
+"""Fitted trees as flat host arrays."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from anyfit._backend import Array, Device
-from anyfit.trees.traversal import Paths
+from anyfit.trees.paths import Paths
 
 _BY_NODE = ("links", "threshold", "residue", "value_of", "n_rows", "weight", "impurity")
 
@@ -93,8 +93,8 @@ class Trees:
         return {}
 
     def paths_in(self, device: Device) -> Paths:
-        """What a prediction needs, copied to a device once."""
+        """What a prediction on a device needs."""
         if device not in self.cache:
-            parts = (getattr(self, name) for name in Paths._fields)
-            self.cache[device] = Paths(*(None if a is None else device.put(a) for a in parts))
+            parts = (getattr(self, field.name) for field in fields(Paths)[1:])
+            self.cache[device] = Paths(device, *parts)
         return self.cache[device]

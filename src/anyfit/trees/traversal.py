@@ -1,50 +1,52 @@
 """Sending rows down trees."""
 
-from typing import Any, NamedTuple
+import math
 
 import numpy as np
 
-from anyfit._backend import Array, Device, Operation, read_only
-
-
-class Paths(NamedTuple):
-    """Flat trees. Node numbers and rows of `values` count from the start of their own tree."""
-
-    #: For each tree, and once more for the end: its first node, and its first row of `values`.
-    starts: Any
-    #: For each node: its column, and twice its left child, plus one if NaN goes right. The right
-    #: child follows the left. A leaf is its own left child.
-    links: Any
-    #: Values above this go right; inf in a leaf.
-    threshold: Any
-    #: What float64 rounded off each threshold, or None. It decides where the floats are equal.
-    residue: Any
-    #: A leaf's row of `values`; or -1 - k, for 1 in column k and 0 elsewhere.
-    value_of: Any
-    values: Any
+from anyfit._backend import Array, Device, Operation, clip, read_only
+from anyfit._inputs.arrays import all_finite
+from anyfit._inputs.blocks import equal_spans
+from anyfit.trees.paths import Paths
 
 
 @Operation
 def walk(device: Device, paths: Paths, X: Array, residue: Array | None) -> Array:
     """The leaf of each row in each tree, with a row for each tree. All step down together."""
-    xp, (n_rows, width), n_trees = device.xp, X.shape, paths.starts.shape[0] - 1
-    take, pairs = device.take_rows, device.arange(n_trees * n_rows)
-    roots, row_starts = take(paths.starts[:, 0], pairs // n_rows), pairs % n_rows * width
-    flat, nodes = xp.reshape(X, (-1,)), roots
-    while True:
-        # Asking whether all have arrived waits for the device, so it is done every few levels.
-        for _ in range(4):
-            links = device.cast(take(paths.links, nodes), xp.int64)
-            cells, thresholds = row_starts + links[:, 0], take(paths.threshold, nodes)
-            values = device.float64(take(flat, cells))
-            right = (values > thresholds) | (xp.isnan(values) & (links[:, 1] % 2 == 1))
-            if residue is not None or paths.residue is not None:
-                ours = 0.0 if residue is None else take(xp.reshape(residue, (-1,)), cells)
-                theirs = 0.0 if paths.residue is None else take(paths.residue, nodes)
-                right = right | ((values == thresholds) & (ours - theirs > 0))
-            before, nodes = nodes, roots + links[:, 1] // 2 + device.cast(right, xp.int64)
-        if bool(xp.all(nodes == before)):
-            return xp.reshape(nodes - roots, (n_trees, n_rows))
+    xp, take, tables, (n_rows, width) = device.xp, device.take_rows, paths.tables, X.shape
+    flat = xp.reshape(X, (-1,))
+    has_nan = not all_finite(device, flat)  # infinity has been refused
+    flat_residue = None if residue is None else xp.reshape(residue, (-1,))
+
+    def step(nodes: Array, row_starts: Array) -> Array:
+        cells = take(tables.column, nodes) + row_starts
+        values, thresholds = take(flat, cells), take(tables.threshold, nodes)
+        right = values > thresholds
+        if has_nan:
+            right |= xp.isnan(values) & take(tables.nan_goes_right, nodes)
+        if flat_residue is not None or tables.residue is not None:
+            ours = 0.0 if flat_residue is None else take(flat_residue, cells)
+            theirs = 0.0 if tables.residue is None else take(tables.residue, nodes)
+            right |= (values == thresholds) & (ours - theirs > 0)
+        return take(tables.left, nodes) + device.cast(right, xp.int8)
+
+    def descend(nodes: Array, row_starts: Array, depth: int) -> Array:
+        """Asking who has arrived waits for the device, so it is done ever more rarely."""
+        levels = max(4, depth // 2) if depth else max(1, math.ceil(paths.mean_depth))
+        for _ in range(levels):
+            nodes = step(nodes, row_starts)
+        moving = take(tables.left, nodes) != nodes
+        (places,) = xp.nonzero(moving)
+        if not places.shape[0]:
+            return nodes
+        leaves = descend(take(nodes, places), take(row_starts, places), depth + levels)
+        ranks = xp.cumulative_sum(device.cast(moving, xp.int8), dtype=nodes.dtype)
+        return xp.where(moving, take(leaves, clip(device, ranks - 1, 0)), nodes)
+
+    shape, dtype = (tables.roots.shape[0], n_rows), xp.int32 if n_rows * width < 2**31 else xp.int64
+    starts = xp.arange(0, n_rows * width, width, dtype=dtype, device=device.id)
+    roots, starts = (xp.reshape(xp.broadcast_to(a, shape), (-1,)) for a in (tables.roots, starts))
+    return xp.reshape(descend(roots, starts, 0), shape) - tables.roots
 
 
 @walk.register("numpy")
@@ -62,19 +64,23 @@ def _(device: Device, paths: Paths, X: Array, residue: Array | None) -> Array:
 @Operation
 def leaf_means(device: Device, paths: Paths, leaves: Array) -> Array:
     """The mean over the trees of the leaves' values, added in the trees' order."""
-    xp, take = device.xp, device.take_rows
+    xp, take, tables = device.xp, device.take_rows, paths.tables
     (n_trees, n_rows), (n_values, width) = leaves.shape, paths.values.shape
-    nodes = xp.reshape(leaves + paths.starts[:-1, :1], (-1,))
-    rows = xp.reshape(device.cast(take(paths.value_of, nodes), xp.int64), leaves.shape)
+    nodes = xp.reshape(leaves + tables.roots, (-1,))
+    rows = xp.reshape(take(tables.value_of, nodes), (n_trees, n_rows, 1))
     codes, sums = -1 - device.arange(width), device.full((n_rows, width), 0.0)
-    for tree in range(n_trees):
-        own = rows[tree, :]
-        values = device.float64(own[:, None] == codes)
-        if n_values:
-            stored = take(paths.values, xp.where(own >= 0, own + paths.starts[tree, 1], 0))
-            values = xp.where(own[:, None] >= 0, stored, values)
-        sums += values
-    return sums / n_trees
+    for trees in equal_spans(n_trees, 1 + device.block_bytes() // (8 * n_rows * width)):
+        some = rows[trees, ...]
+        if not n_values:  # every leaf holds one class, and counts are exact in any order
+            sums += device.float64(xp.count_nonzero(some == codes, axis=0))
+            continue
+        terms = take(tables.values, xp.reshape(clip(device, some, 0), (-1,)))
+        terms = xp.reshape(terms, (-1, n_rows, width))
+        terms = xp.where(some == codes, 1.0, terms) if tables.has_pure_leaves else terms
+        for tree in range(terms.shape[0]):
+            sums += terms[tree, ...]
+    # By an array: CUDA tensors are divided by a number through its inverse, which rounds twice.
+    return sums / device.full((1, 1), n_trees)
 
 
 @leaf_means.register("numpy")
