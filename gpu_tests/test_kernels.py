@@ -80,9 +80,10 @@ def test_cupy_neither_sorts_nor_reduces_a_long_row_in_one_block(backend, countin
     if backend.library != "cupy":
         pytest.skip("counts CuPy's kernels")
     values, A = backend.put(awkward_values((2, 2**20), "f4")), backend.put(np.ones((200, 300)))
+    device = backend.device
     with counting() as counts:
-        k_smallest(backend.device, values, 10)
-        all_distances(backend.device, A, A, 1)
+        k_smallest(device, values, 10)
+        all_distances(device, A, A, 1)
     assert (counts.sorted, counts.serial, counts.waits) == (0, 0, 0)
     assert counts.launches <= 7
     assert counts.peak_bytes < 2**21

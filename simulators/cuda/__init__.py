@@ -1,7 +1,7 @@
 """A simulated "cuda:0" for PyTorch's CPU build.
 
 It refuses mixed devices, `.numpy()`, integer products and reads during a graph capture. It replays
-graphs, runs out of memory, and models time. It has one queue, and no Triton.
+graphs, runs out of memory, and models time. It has one queue, and no driver for Triton.
 """
 
 import sys
@@ -16,7 +16,6 @@ from simulators.cuda.runtime import replace_runtime
 def install():
     gpu = Device()
     replace_runtime(gpu)
-    sys.modules["triton"] = None  # its kernels need a driver, so it counts as not installed
     Kernels(gpu).__enter__()
     Calls(gpu).__enter__()
     start = threading.Thread._bootstrap_inner

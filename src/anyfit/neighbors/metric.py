@@ -75,10 +75,13 @@ class Cosine(Minkowski):
         xp, dots = device.xp, pair_sums(device, A.X, B.X, a, b, "product")
         # One rounding of an exact ratio, so that counts at equal angles tie exactly.
         ratio = dots * dots / device.take_rows(B.squares, b) / device.take_rows(A.squares, a)
-        return xp.where(dots == 0, 0.0, -xp.sign(dots) * clip(device, ratio, high=1.0))
+        ratio = clip(device, ratio, high=1.0)
+        return xp.where(dots == 0, 0.0, xp.where(dots > 0, -ratio, ratio))
 
     def distances(self, device: Device, keys: Array) -> Array:
-        return 1 + device.xp.sign(keys) * device.xp.sqrt(device.xp.abs(keys))
+        # `sign` would wait for a GPU in PyTorch.
+        sizes = device.xp.sqrt(device.xp.abs(keys))
+        return 1 + device.xp.where(keys < 0, -sizes, sizes)
 
     def embedded(self, device: Device, X: Array) -> Array:
         X = device.float64(X)

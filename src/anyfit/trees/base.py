@@ -132,7 +132,7 @@ class TreeModel(Model):
             waits=6,
         )
         # The compiled walk is given as the bytes that the host would move in the same time.
-        on_host = Cost(launches=40, bytes=n_walks * 40 * depth + 40 * rows.n_rows * width)
+        on_host = Cost(launches=40, bytes=n_walks * 50 * depth + 40 * rows.n_rows * width)
         n_bytes = rows.n_rows * (4 * rows.n_columns + 8 * width)
         if "tables" not in vars(paths):
             # Copying the trees is done once, so it is spread over the queries so far.
