@@ -6,7 +6,6 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 import anyfit
-from anyfit._backend.device import Gpu
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.filters import product_filters
 from anyfit.neighbors.metric import Minkowski

@@ -6,7 +6,6 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone, is_classifier
 
 import anyfit
-from anyfit._backend.device import Gpu
 from simulators.data import classes
 from tests.cases import richest_answer
 
