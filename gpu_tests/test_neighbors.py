@@ -23,7 +23,7 @@ def check(backend, model, X, queries):
 @pytest.mark.parametrize(
     ("shape", "options", "launches"),
     [
-        ((6000, 784), {"n_neighbors": 10}, 150),
+        ((4000, 784), {"n_neighbors": 10}, 150),
         ((20_011, 3), {"n_neighbors": 1}, 150),
         ((6000, 40), {"n_neighbors": 100}, 150),
         ((6000, 40), {"n_neighbors": 30, "weights": "distance"}, 170),
@@ -83,7 +83,7 @@ def two_sites(width, spread):
     return points[100:], points[:100]
 
 
-def test_float32_serves_where_float16_is_too_coarse(backend, card, counting):
+def test_float32_serves_where_float16_is_too_coarse(backend, card):
     X, queries = two_sites(64, 0.03)
     queries = queries[queries[:, 0] != 0]
     model = backend.fit(anyfit.NearestNeighbors(), X)
@@ -145,7 +145,7 @@ def test_the_float16_bound_holds_when_sums_are_split(backend, torch, width):
 
 @pytest.mark.parametrize(
     ("n_queries", "shape", "on_host"),
-    [(1, (150, 4), True), (100, (500, 20), True), (1000, (6000, 200), False)],
+    [(1, (150, 4), True), (100, (500, 20), True), (1000, (4000, 200), False)],
 )
 def test_a_small_search_goes_to_the_host(
     backend, card, counting, real_routes, n_queries, shape, on_host

@@ -4,7 +4,6 @@ It refuses mixed devices, `.numpy()`, integer products and reads during a graph 
 graphs, runs out of memory, and models time. It has one queue, and no driver for Triton.
 """
 
-import sys
 import threading
 
 from simulators.cuda.calls import Calls

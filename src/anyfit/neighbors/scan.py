@@ -118,5 +118,7 @@ def tiling(n_rows: int, width: int, k: int, largest_group: float) -> list[tuple[
     # Tensor cores want a multiple of eight.
     multiple = max(8, group_size) if group_size > 1 else 1
     edges = [n_rows * i // n_tiles // multiple * multiple for i in range(n_tiles + 1)]
+    if n_rows - edges[-1] == 1:
+        edges[-1] -= multiple  # CuPy rounds each term of a float16 product that has one result
     tiles = [(slice(edges[i], edges[i + 1]), group_size) for i in range(n_tiles)]
     return tiles + [(slice(edges[-1], n_rows), 1)] * (edges[-1] < n_rows)

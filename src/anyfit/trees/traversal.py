@@ -1,6 +1,7 @@
 """Sending rows down trees."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -30,23 +31,27 @@ def walk(device: Device, paths: Paths, X: Array, residue: Array | None) -> Array
             right |= (values == thresholds) & (ours - theirs > 0)
         return take(tables.left, nodes) + device.cast(right, xp.int8)
 
-    def descend(nodes: Array, row_starts: Array, depth: int) -> Array:
-        """Asking who has arrived waits for the device, so it is done ever more rarely."""
-        levels = max(4, depth // 2) if depth else max(1, math.ceil(paths.mean_depth))
-        for _ in range(levels):
-            nodes = step(nodes, row_starts)
-        moving = take(tables.left, nodes) != nodes
-        (places,) = xp.nonzero(moving)
-        if not places.shape[0]:
-            return nodes
-        leaves = descend(take(nodes, places), take(row_starts, places), depth + levels)
-        ranks = xp.cumulative_sum(device.cast(moving, xp.int8), dtype=nodes.dtype)
-        return xp.where(moving, take(leaves, clip(device, ranks - 1, 0)), nodes)
-
     shape, dtype = (tables.roots.shape[0], n_rows), xp.int32 if n_rows * width < 2**31 else xp.int64
     starts = xp.arange(0, n_rows * width, width, dtype=dtype, device=device.id)
     roots, starts = (xp.reshape(xp.broadcast_to(a, shape), (-1,)) for a in (tables.roots, starts))
-    return xp.reshape(descend(roots, starts, 0), shape) - tables.roots
+    return xp.reshape(_descend(paths, step, roots, starts), shape) - tables.roots
+
+
+def _descend(
+    paths: Paths, step: Callable[[Array, Array], Array], nodes: Array, starts: Array, depth: int = 0
+) -> Array:
+    """Step to the leaves. Asking who has arrived waits for the device, so it is done ever less."""
+    device, xp, take = paths.device, paths.device.xp, paths.device.take_rows
+    levels = max(4, depth // 2) if depth else max(1, math.ceil(paths.mean_depth))
+    for _ in range(levels):
+        nodes = step(nodes, starts)
+    moving = take(paths.tables.left, nodes) != nodes
+    (places,) = xp.nonzero(moving)
+    if not places.shape[0]:
+        return nodes
+    leaves = _descend(paths, step, take(nodes, places), take(starts, places), depth + levels)
+    ranks = xp.cumulative_sum(device.cast(moving, xp.int8), dtype=nodes.dtype)
+    return xp.where(moving, take(leaves, clip(device, ranks - 1, 0)), nodes)
 
 
 @walk.register("numpy")
