@@ -103,6 +103,11 @@ def test_a_search_under_tf32_that_was_prepared_without(backend, width):
         check(backend, model, X, queries)
 
 
+def constant_rows(width):
+    """The terms of their products are alike, so the rounding errors add up."""
+    return np.linspace(-1, 1, 300, dtype="f4")[:, None].repeat(width, axis=1)
+
+
 @pytest.fixture
 def torch(backend):
     if backend.library != "torch":
@@ -111,8 +116,11 @@ def torch(backend):
 
 
 @pytest.mark.parametrize("prepared_before", [False, True])
-def test_a_search_under_float16_accumulation(backend, torch, prepared_before):
-    X, queries = two_sites(4096, 0.1)
+def test_a_search_under_float16_accumulation(backend, torch, prepared_before, monkeypatch):
+    # As for a large product, whose bound makes no room for many slices.
+    monkeypatch.setattr("anyfit.neighbors.filters._MOST_PARTIAL_SUMS", 0)
+    X = constant_rows(4096)
+    queries = X + np.float32(0.001)
     model, switches = backend.fit(anyfit.NearestNeighbors(), X), torch.backends.cuda.matmul
     if prepared_before:
         model.kneighbors(backend.put(queries[:1]))
@@ -132,8 +140,7 @@ def test_the_float16_bound_holds_when_sums_are_split(backend, torch, width):
             A, B = args
             return sum(a @ b for a, b in zip(A.split(64, 1), B.split(64, 0), strict=True))
 
-    # In constant rows the slices are alike, so their rounding errors add up.
-    X = np.linspace(-1, 1, 300, dtype="f4")[:, None].repeat(width, axis=1)
+    X = constant_rows(width)
     device, stored = backend.device, backend.put(X)
     rows = Rows(device, stored, stored.dtype, width)
     probe = product_filters(rows, Minkowski(2.0), device.profile)[0](stored)
