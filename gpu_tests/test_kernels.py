@@ -13,7 +13,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from anyfit._backend import HOST, all_distances, group_minima, k_smallest, take_in_rows
+from anyfit._backend import (
+    HOST,
+    all_distances,
+    group_minima,
+    k_smallest,
+    keep_subnormals,
+    take_in_rows,
+)
 from anyfit._backend.cuda_sources import SOURCES
 
 FLOATS = ["f2", "f4", "f8"]
@@ -74,6 +81,14 @@ def test_all_distances(backend, shape, p, dtype):
     found = all_distances(backend.device, backend.put(A)[:, 1:], backend.put(B)[:, 1:], p)
     defined = all_distances.portable(HOST, A[:, 1:], B[:, 1:], p)
     assert_allclose(backend.get(found), defined, rtol=40 * np.finfo(dtype).eps, strict=True)
+
+
+def test_keep_subnormals(backend):
+    values = np.array([[0, 1e-45, 3e-41, 1.1754942e-38, 1.1754944e-38, 1.5, np.inf, np.nan]], "f4")
+    values = np.r_[values, -values]
+    kept = keep_subnormals(backend.device, backend.put(values)[:, 1:])
+    assert_array_equal(backend.get(kept), keep_subnormals.portable(HOST, values[:, 1:]))
+    assert backend.get(kept != 0).all()
 
 
 def test_cupy_neither_sorts_nor_reduces_a_long_row_in_one_block(backend, counting):

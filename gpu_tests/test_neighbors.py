@@ -74,6 +74,15 @@ def test_queries_with_more_ties_than_their_shortlists_hold(backend, metric, n_cr
     check(backend, backend.fit(anyfit.NearestNeighbors(metric=metric), X), X, queries)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_subnormal_rows(backend, metric):
+    X = (np.random.default_rng(0).normal(size=(1100, 12)) * 1e-38).astype("f4")
+    model = backend.fit(anyfit.NearestNeighbors(metric=metric), X[100:])
+    rows = backend.call(model.kneighbors, X[:100], return_distance=False)
+    exact = cdist(X[:100], X[100:], metric.replace("manhattan", "cityblock"))
+    assert_array_equal(rows, exact.argsort()[:, :5])
+
+
 def two_sites(width, spread):
     """The rows of a site are far from the centre, so their products cancel."""
     rng = np.random.default_rng(0)

@@ -16,6 +16,8 @@ static struct { unsigned x; } threadIdx, blockIdx;
 
 static inline int atomicAdd(int* address, int value) { return (*address += value) - value; }
 
+static inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+
 namespace host {
 
 static struct { jmp_buf place; bool done; char stack[1 << 15]; } threads[1024];

@@ -129,6 +129,17 @@ extern "C" __global__ void NAME(
 }
 """
 
+# CuPy compiles with -ftz=true, under which even a cast takes a subnormal float32 for zero.
+_WIDEN = """
+extern "C" __global__ void widen(const unsigned int* values, double* out, long long count) {
+    const long long place = (long long)blockIdx.x * THREADS + threadIdx.x;
+    if (place >= count) return;
+    const unsigned int bits = values[place], size = bits & 0x7fffffff;
+    const double least = bits >> 31 ? -1.4012984643248171e-45 : 1.4012984643248171e-45;
+    out[place] = size < 0x800000 ? size * least : (double)__uint_as_float(bits);
+}
+"""
+
 _BITS = {
     2: ("unsigned short", "0x7c00"),
     4: ("unsigned int", "0x7f800000"),
@@ -156,3 +167,4 @@ SOURCES = {
     for name, join in (("manhattan", "(a + b)"), ("chebyshev", "fmax(a, b)"))
     for size, real in ((4, "float"), (8, "double"))
 }
+SOURCES["widen", 4] = _defining(_WIDEN, THREADS=THREADS)

@@ -7,7 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from anyfit._backend import distances, selection
+from anyfit._backend import distances, elementwise, selection
 from anyfit._backend.arrays import Array
 from anyfit._backend.cuda_sources import SOURCES, THREADS, TILE
 from anyfit._backend.device import Device
@@ -26,6 +26,15 @@ def _launch(name: str, n_blocks: int, arrays: tuple[Array, ...], *sizes: int) ->
     if n_blocks:
         arguments = (*map(cupy.ascontiguousarray, arrays), *map(np.int64, sizes))
         _kernel(name, arrays[0].itemsize)((n_blocks,), (THREADS,), arguments)
+
+
+@elementwise.keep_subnormals.register("cupy")
+def _(device: Device, X: Array) -> Array:
+    if X.dtype != cupy.float32:
+        return X
+    out = device.empty(X.shape, cupy.float64)
+    _launch("widen", -(-out.size // THREADS), (X, out), out.size)
+    return out
 
 
 @selection.group_minima.register("cupy")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from anyfit._backend.arrays import Array
 from anyfit._backend.device import Device
 from anyfit._backend.dispatch import COMPILED_WORK, Operation
+from anyfit._backend.elementwise import keep_subnormals
 from anyfit._backend.numpy_device import read_only
 
 
@@ -95,7 +96,8 @@ def over_pairs(
     out = device.empty((n_pairs,), device.xp.float64)
     for start in range(0, n_pairs, step):
         span = slice(start, min(start + step, n_pairs))
-        left, right = device.take_rows(A, a[span]), device.take_rows(B, b[span])
+        left = keep_subnormals(device, device.take_rows(A, a[span]))
+        right = keep_subnormals(device, device.take_rows(B, b[span]))
         out[span] = reduce(device.float64(left), right)
     return out
 

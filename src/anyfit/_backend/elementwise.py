@@ -132,3 +132,9 @@ def empty_like_rows(device: Device, some: Array, n_rows: int) -> Array:
 @empty_like_rows.register("numpy")
 def _(device: Device, some: Array, n_rows: int) -> Array:
     return np.empty_like(some, shape=(n_rows, *some.shape[1:]))
+
+
+@Operation
+def keep_subnormals(device: Device, X: Array) -> Array:
+    """X; in float64 where the library would take float32's subnormal numbers for zero."""
+    return X

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from anyfit._backend import Array, Device, DType, all_distances, clip, row_squares
+from anyfit._backend import Array, Device, DType, all_distances, clip, keep_subnormals, row_squares
 from anyfit._backend.profile import Profile
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.metric import Minkowski
@@ -54,9 +54,11 @@ class DirectProbe:
         return all_distances(device, self.queries[queries, :], X, self.p)
 
     def limits(self, reach: Array) -> Array:
-        floats = self.rows.device.xp.finfo(self.queries.dtype)
-        error = (self.rows.n_columns + 8) * float(floats.eps)
-        return reach * (1 + error) + float(floats.smallest_normal)
+        xp, width = self.rows.device.xp, self.rows.n_columns
+        error = (width + 8) * float(xp.finfo(self.queries.dtype).eps)
+        # CuPy takes subnormal float32 values, and differences, for zero.
+        lost = 4 * width * float(xp.finfo(self.rows.dtype).smallest_normal)
+        return reach * (1 + error) + lost
 
 
 class ProductFilter:
@@ -168,7 +170,8 @@ class Frame:
 
     def __init__(self, device: Device, sample: Array) -> None:
         self.device, xp = device, device.xp
-        wide = device.float64(sample[:: max(1, sample.shape[0] // 128), :])
+        wide = sample[:: max(1, sample.shape[0] // 128), :]
+        wide = device.float64(keep_subnormals(device, wide))
         # The median is not dragged away by a stray value, which would cost every row its digits.
         self.centre = device.cast(
             xp.sort(wide, axis=0, stable=False)[wide.shape[0] // 2, :], sample.dtype
@@ -181,7 +184,7 @@ class Frame:
         """Centre before narrowing, so that an offset costs no digits."""
         device = self.device
         narrow = dtype == device.xp.float32 and 1e-25 < self.scale < 1e25
-        Z = (X if narrow else device.float64(X)) - self.centre
+        Z = (X if narrow else device.float64(keep_subnormals(device, X))) - self.centre
         Z *= self.scale
         return device.cast(Z, dtype)
 

@@ -7,7 +7,16 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from anyfit._backend import HOST, Array, device_of, map_reduce, n_threads, put_together, to_host
+from anyfit._backend import (
+    HOST,
+    Array,
+    device_of,
+    keep_subnormals,
+    map_reduce,
+    n_threads,
+    put_together,
+    to_host,
+)
 from anyfit._backend.profile import Profile
 from anyfit._inputs.arrays import require_finite
 from anyfit._inputs.blocks import equal_spans
@@ -122,7 +131,8 @@ class Index:
     def _measure(self, Q: Array) -> Callable[[Array, Array], Array]:
         """The exact keys of pairs of these queries and the rows."""
         device, metric = self._rows.device, self._metric
-        return partial(metric.keys, device, metric.points(device, device.float64(Q)), self._points)
+        asked = metric.points(device, device.float64(keep_subnormals(device, Q)))
+        return partial(metric.keys, device, asked, self._points)
 
     def _reach(self, keys: Array) -> Array:
         return self._metric.reach(self._rows.device, keys)

@@ -6,7 +6,7 @@ Neighbours are ranked by a key that rises with the distance and needs no root.
 import math
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Device, clip, map_reduce, pair_sums, row_squares
+from anyfit._backend import Array, Device, clip, keep_subnormals, map_reduce, pair_sums, row_squares
 from anyfit._backend.distances import minkowski, ordered_sum, over_pairs
 
 _TERMS = {1.0: "absolute", 2.0: "square", math.inf: "largest"}
@@ -84,7 +84,7 @@ class Cosine(Minkowski):
         return 1 + device.xp.where(keys < 0, -sizes, sizes)
 
     def embedded(self, device: Device, X: Array) -> Array:
-        X = device.float64(X)
+        X = device.float64(keep_subnormals(device, X))
         lengths = device.xp.sqrt(row_squares(device, X))
         return X / device.xp.where(lengths > 0, lengths, 1.0)[:, None]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from anyfit._backend import Array, Device, Operation, clip, read_only
+from anyfit._backend import Array, Device, Operation, clip, keep_subnormals, read_only
 from anyfit._inputs.arrays import all_finite
 from anyfit._inputs.blocks import equal_spans
 from anyfit.trees.paths import Paths
@@ -15,7 +15,7 @@ from anyfit.trees.paths import Paths
 def walk(device: Device, paths: Paths, X: Array, residue: Array | None) -> Array:
     """The leaf of each row in each tree, with a row for each tree. All step down together."""
     xp, take, tables, (n_rows, width) = device.xp, device.take_rows, paths.tables, X.shape
-    flat = xp.reshape(X, (-1,))
+    flat = xp.reshape(keep_subnormals(device, X), (-1,))
     has_nan = not all_finite(device, flat)  # infinity has been refused
     flat_residue = None if residue is None else xp.reshape(residue, (-1,))
 
