@@ -38,6 +38,7 @@ def run_gpu_tests(session, backend, *requirements, project="."):
     else:
         session.warn("nvidia-smi finds no GPU, so the tests run on a SIMULATED one.")
         options = ["--simulate", *WORKERS]
+        session.env["OPENBLAS_NUM_THREADS"] = "1"  # there is a worker on each core already
     run_tests(session, backend, *requirements, folder="gpu_tests", options=options, project=project)
 
 

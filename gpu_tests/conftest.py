@@ -1,8 +1,32 @@
-"""Fixtures that need a simulated GPU."""
+"""The collection of the shared suite, and fixtures that need a simulated GPU."""
+
+import importlib
+import inspect
 
 import pytest
 
 import simulators
+
+
+class SharedModule(pytest.Module):
+    """A file under tests/, with its own fixtures and marks, less the tests that take no backend."""
+
+    def _getobj(self):
+        return importlib.import_module(self.name)
+
+    def istestfunction(self, obj, name):
+        return super().istestfunction(obj, name) and "backend" in inspect.signature(obj).parameters
+
+
+def pytest_pycollect_makeitem(collector, name, obj):
+    if name != "SHARED_MODULES":
+        return None
+    return [
+        SharedModule.from_parent(
+            collector, path=collector.path, name=module, nodeid=f"{collector.nodeid}::{module}"
+        )
+        for module in obj
+    ]
 
 
 @pytest.fixture

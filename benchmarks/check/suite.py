@@ -45,13 +45,17 @@ def n_processes():
 def run_suite(arguments, seconds, count):
     """Run pytest with some arguments, in `count` processes."""
     start, result = time.monotonic(), SuiteResult()
+    # BLAS's idle threads spin, on the cores that the other processes need.
+    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder, processes = Path(name), {}
         command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
         command += ["-p", "benchmarks.check.plugin", f"--share={folder}", *arguments]
         for log in (folder / f"{number}.log" for number in range(count)):
             output = stack.enter_context(log.open("w"))
-            process = subprocess.Popen(command, cwd=ROOT, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                command, cwd=ROOT, env=environment, stdout=output, stderr=output
+            )
             processes[log] = process
             stack.callback(_end, process)
         for log, process in processes.items():
