@@ -66,7 +66,7 @@ CALLS = [
     (_backend.all_distances, TALL[:7], TALL, np.inf),
     (_backend.times_rows, TALL[:5], TALL),
     (_backend.combine_rows, TALL.T[:5].copy(), TALL),
-    (_backend.combine_chosen, TALL[0, :50], TALL, GROUPS[:50]),
+    (_backend.combine_chosen, TALL[:2, :50], TALL, GROUPS[:100].reshape(2, 50)),
     (_backend.cholesky, SQUARE),
     (_backend.solve_triangular, UPPER, SQUARE[:, :3], False),
     (_backend.solve_triangular, UPPER, SQUARE[:, :3], True),

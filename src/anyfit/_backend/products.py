@@ -121,8 +121,10 @@ def _in_slabs(n_outputs: int, X: Array) -> tuple[Array, Array] | None:
 
 @Operation
 def combine_chosen(device: Device, factors: Array, X: Array, rows: Array) -> Array:
-    """`factors @ X[rows]`."""
-    return factors @ device.take_rows(X, rows)
+    """`factors[i] @ X[rows[i]]` for each i."""
+    xp = device.xp
+    chosen = xp.reshape(device.take_rows(X, xp.reshape(rows, (-1,))), (*rows.shape, X.shape[1]))
+    return (factors[:, None, :] @ chosen)[:, 0, :]
 
 
 @combine_chosen.register("numpy")

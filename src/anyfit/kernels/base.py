@@ -78,6 +78,30 @@ class Kernel:
         """The kernel's matrix, from prepared rows. The caller does not write into it."""
         raise NotImplementedError
 
+    def between_stacks(self, device: Device, A: Array, B: Array) -> Array:
+        """`between` for each pair of matrices from two stacks."""
+        if A.shape[0] == 1:
+            return self.between(device, A[0, ...], B[0, ...])[None, ...]
+        # A user's subclass is promised matrices.
+        if all(
+            leaf._broadcasts and leaf.__module__.startswith("anyfit.") for leaf in self.leaves()
+        ):
+            return self.between(device, A, B)
+        xp = device.xp
+        pairs = zip(xp.unstack(A), xp.unstack(B), strict=True)
+        return xp.stack([self.between(device, a, b) for a, b in pairs])
+
+    @property
+    def _broadcasts(self) -> bool:
+        return True
+
+    def checked(self, device: Device, prepared: Array) -> "Kernel":
+        """This kernel, for matrices that have only rows of `prepared` on one side.
+
+        The rows are examined here, once, so that `between` need not wait for the device each time.
+        """
+        return self
+
     def matrix(self, device: Device, A: Array, B: Array, centre: Array) -> Array:
         return self.between(
             device, self.prepare(device, A, centre), self.prepare(device, B, centre)
@@ -175,7 +199,7 @@ class Constant(Kernel):
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
         value = device.full((1, 1), self.value, A.dtype)
-        return device.xp.broadcast_to(value, (A.shape[0], B.shape[0]))
+        return device.xp.broadcast_to(value, (*A.shape[:-1], B.shape[-2]))
 
     def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
         return [self.value * device.xp.sum(W)]
@@ -201,12 +225,16 @@ class _Pair(Kernel):
     def _halves(self, prepared: Array) -> tuple[Array, Array]:
         # Every width is linear in the number of columns, which gives that number back.
         slope = self.width(1) - self.width(0)
-        cut = self.left.width((prepared.shape[1] - self.width(0)) // (slope or 1))
-        return prepared[:, :cut], prepared[:, cut:]
+        cut = self.left.width((prepared.shape[-1] - self.width(0)) // (slope or 1))
+        return prepared[..., :cut], prepared[..., cut:]
 
     def _both(self, device: Device, A: Array, B: Array) -> tuple[Array, Array]:
         (a, other_a), (b, other_b) = self._halves(A), self._halves(B)
         return self.left.between(device, a, b), self.right.between(device, other_a, other_b)
+
+    def checked(self, device: Device, prepared: Array) -> Kernel:
+        first, second = self._halves(prepared)
+        return type(self)(self.left.checked(device, first), self.right.checked(device, second))
 
     def _magnitudes(self, device: Device, prepared: Array) -> tuple[float, float]:
         first, second = self._halves(prepared)

@@ -39,7 +39,7 @@ class Linear(DotKernel):
     """
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
-        return A @ B.T
+        return A @ B.mT
 
     def magnitude(self, device: Device, prepared: Array) -> float:
         return float(device.xp.max(row_squares(device, prepared)))
@@ -68,7 +68,7 @@ class Polynomial(DotKernel):
             raise ValueError(f"coef0 must be a number, not {self.coef0!r}.")
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
-        return _power(device, (self.gamma * A) @ B.T + float(self.coef0), int(self.degree))
+        return _power(device, (self.gamma * A) @ B.mT + float(self.coef0), int(self.degree))
 
     def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
         A, B = (self.prepare(device, rows, centre) for rows in (A, B))

@@ -1,5 +1,6 @@
 """Kernels of the distance r between rows, in units of a length scale: one, or one a column."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -21,6 +22,8 @@ class Stationary(Kernel):
     length_scale: Any = 1.0
     learned: ClassVar[tuple[str, ...]] = ("length_scale",)
     same_variance_everywhere = True
+    #: Whether the rows on one side are known to lie near the centre.
+    _near = False
 
     def profile(self, device: Device, s: Array) -> Array:
         raise NotImplementedError
@@ -33,7 +36,7 @@ class Stationary(Kernel):
         scales = np.atleast_1d(self.length_scale)
         if len(scales) not in (1, X.shape[1]):
             raise ValueError(f"length_scale has {len(scales)} values for {X.shape[1]} columns.")
-        return X * device.put(1 / scales, X.dtype)
+        return X * (float(1 / scales[0]) if len(scales) == 1 else device.put(1 / scales, X.dtype))
 
     def _coordinates(self, device: Device, X: Array) -> Array:
         return self._scaled(device, X)
@@ -46,13 +49,29 @@ class Stationary(Kernel):
     def width(self, n_columns: int) -> int:
         return n_columns + 2
 
+    def checked(self, device: Device, prepared: Array) -> Kernel:
+        twin = copy.copy(self)
+        object.__setattr__(twin, "_near", _longest_squared(device, prepared) <= _FARTHEST_SQUARED)
+        return twin
+
+    @property
+    def _broadcasts(self) -> bool:
+        return self._near
+
+    def _far(self, device: Device, A: Array, B: Array) -> bool:
+        """Only rows that are both far out can be close to each other and yet lose their digits."""
+        if self._near:
+            return False
+        fewer, more = (A, B) if A.shape[0] <= B.shape[0] else (B, A)
+        return all(_longest_squared(device, rows) > _FARTHEST_SQUARED for rows in (fewer, more))
+
     def _closeness(self, device: Device, A: Array, B: Array) -> Array:
         """s for each pair of rows."""
-        if _far(device, A, B):
+        if self._far(device, A, B):
             return all_distances(device, A[:, :-2], B[:, :-2], 2.0) ** 2 / -2
-        if A.shape[0] <= B.shape[0]:
-            return _swapped(device, A) @ B.T
-        return A @ _swapped(device, B).T
+        if A.shape[-2] <= B.shape[-2]:
+            return _swapped(device, A) @ B.mT
+        return A @ _swapped(device, B).mT
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
         return self.profile(device, self._closeness(device, A, B))
@@ -65,7 +84,7 @@ class Stationary(Kernel):
         s = self._closeness(device, left, right)
         G = W * self.slope(device, s)
         # Stretching a coordinate changes s by its squared difference, summed here by products.
-        squares = _weighted_gaps(device, G, left, right)
+        squares = _weighted_gaps(device, G, left, right, self._far(device, left, right))
         by_column = self._by_column(device, squares)
         one = not isinstance(self.length_scale, tuple) or len(self.length_scale) == 1
         by_scale = device.xp.sum(by_column) if one else by_column
@@ -81,22 +100,18 @@ class Stationary(Kernel):
 
 
 def _longest_squared(device: Device, prepared: Array) -> float:
-    return -2 * float(device.xp.min(prepared[:, -2]))
-
-
-def _far(device: Device, A: Array, B: Array) -> bool:
-    """Only rows that are both far out can be close to each other and yet lose their digits."""
-    fewer, more = (A, B) if A.shape[0] <= B.shape[0] else (B, A)
-    return all(_longest_squared(device, rows) > _FARTHEST_SQUARED for rows in (fewer, more))
+    # Packed first, since CuPy reduces a strided array in one thread block.
+    return -2 * float(device.xp.min(device.copy(prepared[:, -2])))
 
 
 def _swapped(device: Device, prepared: Array) -> Array:
-    return device.xp.concat([prepared[:, :-2], prepared[:, -1:], prepared[:, -2:-1]], axis=1)
+    parts = [prepared[..., :-2], prepared[..., -1:], prepared[..., -2:-1]]
+    return device.xp.concat(parts, axis=-1)
 
 
-def _weighted_gaps(device: Device, G: Array, A: Array, B: Array) -> Array:
+def _weighted_gaps(device: Device, G: Array, A: Array, B: Array, far: bool) -> Array:
     """sum over i, k of G[i, k] (A[i, j] - B[k, j])^2, for each coordinate j of prepared rows."""
-    xp, far, A, B = device.xp, _far(device, A, B), A[:, :-2], B[:, :-2]
+    xp, A, B = device.xp, A[:, :-2], B[:, :-2]
     if far:
         return xp.stack([xp.sum(G * (A[:, j, None] - B[:, j]) ** 2) for j in range(A.shape[1])])
     width = A.shape[1]
@@ -141,10 +156,11 @@ class Matern(Stationary):
 
     def _closeness(self, device: Device, A: Array, B: Array) -> Array:
         s = super()._closeness(device, A, B)
-        if self.nu > 0.5 or _far(device, A, B):
+        if self.nu > 0.5 or self._far(device, A, B):
             return s
         # The root would turn the rounding between equal rows into a visible distance.
-        return device.xp.where(s < 16 * float(device.xp.finfo(s.dtype).eps) * B[:, -2], s, 0.0)
+        rounding = 16 * float(device.xp.finfo(s.dtype).eps) * B[..., None, :, -2]
+        return device.xp.where(s < rounding, s, device.full((), 0.0, s.dtype))
 
     def _decay(self, device: Device, s: Array) -> tuple[Array, Array]:
         t = device.xp.sqrt(device.xp.abs(s) * (4 * float(self.nu)))

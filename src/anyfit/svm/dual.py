@@ -7,19 +7,22 @@ The model is f(x) = sum(beta k(x_i, x)) + b. Each round solves a working set of 
 on the host, and then updates every row's residual, target - K beta, on the device.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from anyfit._backend import Array, check_cancelled
+from anyfit._backend import HOST, Array, check_cancelled, map_reduce, read_only
+from anyfit._inputs.arrays import require_in_range
+from anyfit.svm.batches import working_set_size
 from anyfit.svm.block import solve_block
 from anyfit.svm.cache import KernelRows
 
 # A working set is solved until its worst violation is this share of the overall worst.
-_INNER_SHARE = 0.25
-# Up to this many rows, the working set is all of them.
-_WHOLE = 1024
+_INNER_SHARE = 0.1
+#: Problems with fewer rows than this in all do not repay a round of threads.
+FEW_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -49,57 +52,135 @@ class DualSolution:
     reach: float
 
 
-def solve_dual(
-    problem: Problem,
+def solve_duals(
+    problems: Sequence[Problem],
     kernel: KernelRows,
     tol: float,
-    max_steps: int,
-    report: Callable[[float], None],
-) -> DualSolution:
-    """Stop when no pair of rows violates optimality by over `tol`. `report` hears of each round."""
-    n_rows, epsilon = len(problem.rows), problem.epsilon
-    beta, residual = np.zeros(n_rows), problem.target.copy()
-    working, n_steps, diagonal = np.arange(0), 0, np.zeros(n_rows)
-    whole = kernel.block(np.arange(n_rows)) if n_rows <= _WHOLE else None
+    max_iter: int,
+    reports: Sequence[Callable[[float], None]],
+) -> list[DualSolution]:
+    """Stop each when no pair of rows violates optimality by over `tol`.
+
+    The problems share each round's products and transfers. `reports` hear of their violations.
+    """
+    machines = [_Machine(problem, kernel.height, tol, max_iter) for problem in problems]
+    busy, parallel = list(range(len(machines))), sum(len(p.rows) for p in problems) >= FEW_ROWS
     while True:
-        rise, fall = violations(beta, residual, problem.low, problem.high, epsilon)
-        top, bottom = rise.max(), fall.min()
         check_cancelled()
-        report(top - bottom)
-        # A residual sums terms of about these sizes, and says nothing below their rounding.
-        rounding = 2.0**-53 * np.abs(beta * diagonal).max()
-        if top - bottom <= max(tol, rounding) or n_steps >= max_steps:
-            break
-        if whole is None:
-            working = next_working_set(working, rise, fall)
-            K, inner_tol = kernel.block(working), max(0.9 * tol, _INNER_SHARE * (top - bottom))
-        else:
-            working, K, inner_tol = np.arange(n_rows), whole, 0.9 * tol
-        part, bounds = beta[working], (problem.low[working], problem.high[working])
-        n_steps += solve_block(
-            K, residual[working], part, *bounds, epsilon, inner_tol, max_steps - n_steps
+        for number in busy:
+            reports[number](machines[number].violation)
+        if not (busy := [number for number in busy if not machines[number].finished]):
+            return [machine.solution() for machine in machines]
+        own = [machines[number] for number in busy]
+        blocks = kernel.blocks(busy, [m.lacking() for m in own], [m.working for m in own])
+        steps = list(zip(own, blocks, strict=True))
+        changes = map_reduce(
+            HOST, lambda step: [step[0].improve(step[1])], steps, parallel=parallel
         )
-        change = part - beta[working]
-        if not (moved := change != 0).any():
-            break
-        beta[working], diagonal[working] = part, K.diagonal()
-        if whole is None:
-            residual -= kernel.combine(working[moved], change[moved])
+        if any(len(rows) for rows, _ in changes):
+            sums = kernel.combine(busy, *zip(*changes, strict=True))
+            steps = list(zip(own, sums, strict=True))
+            map_reduce(HOST, lambda step: step[0].update(step[1]), steps, parallel=parallel)
+
+
+class _Machine:
+    """One problem's state, all on the host."""
+
+    def __init__(self, problem: Problem, size: int, tol: float, max_iter: int) -> None:
+        self.problem, self.tol, n_rows = problem, tol, len(problem.rows)
+        self.max_steps = max_iter if max_iter > 0 else max(500_000, 500 * n_rows)
+        self.beta, self.residual = np.zeros(n_rows), problem.target.copy()
+        self.n_steps, self.stalled, self.rounding = 0, False, 0.0
+        #: The rows of the block K. A row keeps its place there for as long as it stays.
+        self.working = np.arange(min(size, n_rows))
+        self.K: Array = None
+        #: The rows last chosen, and the places in K that wait for new rows.
+        self.chosen = self.stale = np.arange(0)
+        self.whole = n_rows <= size
+        self._assess()
+
+    @property
+    def finished(self) -> bool:
+        enough = not self.violation > max(self.tol, self.rounding)
+        return enough or self.stalled or self.n_steps >= self.max_steps
+
+    def _assess(self) -> None:
+        """Find the violations, and the next working set."""
+        problem = self.problem
+        self.rise, self.fall = violations(
+            self.beta, self.residual, problem.low, problem.high, problem.epsilon
+        )
+        self.violation = float(self.rise.max() - self.fall.min())
+        if self.whole or self.finished:
+            return
+        from anyfit.svm.working_set import admit
+
+        self.chosen = next_working_set(self.chosen, self.rise, self.fall, len(self.working))
+        self.stale = admit(self.working, self.chosen, len(self.beta))
+
+    def lacking(self) -> Array:
+        """The rows of the working set whose kernel the host does not have."""
+        return self.working if self.K is None else self.working[self.stale]
+
+    def improve(self, fresh: Array) -> tuple[Array, Array]:
+        """Solve on the working set. Returns the moves that the residuals still lack."""
+        if self.K is None:
+            self.K = np.require(fresh, requirements=["C", "W"]) if self.whole else fresh.copy()
         else:
-            residual = problem.target - whole @ beta
-    support = beta != 0
-    converged = bool(max(top - bottom, rounding) <= tol)
-    reach = float(np.ptp(problem.target - residual))
-    rows = problem.rows[support]
-    return DualSolution(rows, beta[support], intercept_of(rise, fall), n_steps, converged, reach)
+            from anyfit.svm.working_set import replace_rows
+
+            replace_rows(self.K, self.stale, read_only(fresh))
+        if not self.whole:
+            return self._solve_block(max(0.9 * self.tol, _INNER_SHARE * self.violation))
+        while not self.finished:
+            check_cancelled()
+            self._solve_block(0.9 * self.tol)
+            self.residual = self.problem.target - self.K @ self.beta
+            self._assess()
+        return np.arange(0), np.zeros(0)
+
+    def _solve_block(self, tol: float) -> tuple[Array, Array]:
+        problem, rows = self.problem, self.working
+        beta, bounds = self.beta[rows], (problem.low[rows], problem.high[rows])
+        steps_left = self.max_steps - self.n_steps
+        self.n_steps += solve_block(
+            self.K, self.residual[rows], beta, *bounds, problem.epsilon, tol, steps_left
+        )
+        change = beta - self.beta[rows]
+        self.beta[rows], moved = beta, np.flatnonzero(change)
+        self.stalled = not len(moved)
+        # A residual sums terms of about these sizes, and says nothing below their rounding.
+        rounding = 2.0**-53 * float(np.abs(beta * self.K.diagonal()).max())
+        if not math.isfinite(rounding):
+            require_in_range(HOST, self.K)
+        self.rounding = rounding if self.whole else max(rounding, self.rounding)
+        return rows[moved], change[moved]
+
+    def update(self, fitted_change: Array) -> int:
+        self.residual -= fitted_change
+        self._assess()
+        return 0
+
+    def solution(self) -> DualSolution:
+        problem, support = self.problem, self.beta != 0
+        return DualSolution(
+            problem.rows[support],
+            self.beta[support],
+            intercept_of(self.rise, self.fall),
+            self.n_steps,
+            self.violation <= self.tol and self.rounding <= self.tol,
+            float(np.ptp(problem.target - self.residual)),
+        )
 
 
 def violations(
     beta: Array, residual: Array, low: Array, high: Array, epsilon: float
 ) -> tuple[Array, Array]:
     """For each row, the intercept below which it would rise, and above which it would fall."""
-    rise = np.where(beta < high, residual - np.where(beta < 0, -epsilon, epsilon), -np.inf)
-    fall = np.where(beta > low, residual + np.where(beta > 0, -epsilon, epsilon), np.inf)
+    from anyfit.svm.smo import intercept_bounds  # so that `import anyfit` does not wait for Numba
+
+    rise, fall = np.empty(len(beta)), np.empty(len(beta))
+    intercept_bounds(beta, residual, low, high, epsilon, rise, fall)
     return rise, fall
 
 
@@ -108,14 +189,8 @@ def intercept_of(rise: Array, fall: Array) -> float:
     return float(rise[free].mean() if free.any() else (rise.max() + fall.min()) / 2)
 
 
-def next_working_set(last: Array, rise: Array, fall: Array) -> Array:
-    """Half of the last set, its free and newer rows first, and then the worst on either side."""
-    size = 512 if len(rise) < 20_000 else 1024
-    free = rise[last] == fall[last]
-    kept = last[np.argsort(free, kind="stable")[-size // 2 :]]
-    chosen, count = [kept], (size - len(kept)) // 2
-    for badness in (rise.copy(), -fall):
-        badness[np.concatenate(chosen)] = -np.inf
-        worst = np.argpartition(badness, -count)[-count:]
-        chosen.append(worst[badness[worst] > -np.inf])
-    return np.concatenate(chosen)
+def next_working_set(last: Array, rise: Array, fall: Array, size: int = 0) -> Array:
+    """Over half of the last set, its free and newer rows first, then the worst on either side."""
+    from anyfit.svm.working_set import choose
+
+    return choose(last, rise, fall, size or working_set_size(HOST, len(rise), 1))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -12,15 +13,16 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from anyfit._backend import Array, limit_threads, map_reduce, n_threads, to_host
+from anyfit._backend import Array, Cost, limit_threads, map_reduce, to_host
 from anyfit._base import Model, rules
 from anyfit._inputs.arrays import require_in_range
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import column_moments
 from anyfit.kernels import RBF, Kernel, Linear, Polynomial
+from anyfit.svm.batches import Batch, batches
 from anyfit.svm.cache import KernelRows
-from anyfit.svm.dual import DualSolution, Problem, solve_dual
+from anyfit.svm.dual import FEW_ROWS, DualSolution, Problem, solve_duals
 from anyfit.svm.special_kernels import FromFunction, Precomputed
 
 # With fewer rows than this, float32 saves no time worth having.
@@ -69,6 +71,17 @@ class KernelMachine(Model):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
+
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        if not isinstance(self.kernel, str | Kernel):
+            return False  # a function is given arrays on the GPU in any case
+        # A small problem needs its whole matrix, and a large one the rows of its support vectors.
+        entries = n_rows * min(n_rows, 700 + n_rows / 3)
+        flops = 0 if self.kernel == "precomputed" else 2 * n_columns * entries
+        cost = Cost(120 + n_rows / 20, 40 * entries, 0, flops, waits=25 + n_rows / 100)
+        if n_rows > _FEW_ROWS:
+            cost = cost._replace(float32_flops=flops, float64_flops=0)
+        return self._device.host_is_quicker(cost, 4 * n_rows * n_columns)
 
     def _costs(self, rows: Rows) -> Array:
         """Each row's bound on its coefficient, on the host."""
@@ -125,9 +138,10 @@ class KernelMachine(Model):
             narrow = prepared(xp.float32)
             error = 2.0**-23 * kernel.magnitude(device, narrow) * float(self._costs(rows).max())
             if 32 * error < tol:
-                return kernel, narrow
+                return kernel.checked(device, narrow), narrow
             del narrow
-        return kernel, prepared(xp.float64)
+        wide = prepared(xp.float64)
+        return kernel.checked(device, wide), wide
 
     def _prepared_block(self, kernel: Kernel, X: Array, dtype: Any) -> Array:
         device = self._device
@@ -136,22 +150,19 @@ class KernelMachine(Model):
     def _solve(
         self, kernel: Kernel, prepared: Array, problems: Sequence[Problem], tol: float
     ) -> list[DualSolution]:
-        """Problems go side by side. A lone one shares its kernel rows among the cores."""
+        """Batches go side by side. A lone one shares its kernel rows among the cores."""
         device = self._device
         n_bytes = 0.75 * device.tile_bytes() if self.cache_size is None else self.cache_size * 2**20
-        n_bytes /= min(len(problems), n_threads(device))
+        lengths = [len(problem.rows) for problem in problems]
 
-        def solve(problem: Problem) -> list[DualSolution]:
-            n_rows, progress = len(problem.rows), _Progress(bar, tol)
-            own = prepared
-            if n_rows < prepared.shape[0]:
-                own = device.take_rows(prepared, device.put(problem.rows))
-            most = self.max_iter if self.max_iter > 0 else max(500_000, 500 * n_rows)
-            solution = solve_dual(
-                problem, KernelRows(device, kernel, own, n_bytes), tol, most, progress
-            )
-            progress(0.0)
-            return [solution]
+        def solve(batch: Batch) -> dict[int, DualSolution]:
+            own = [problems[number] for number in batch.numbers]
+            rows, reports = [problem.rows for problem in own], [_Progress(bar, tol) for _ in own]
+            cache = KernelRows(device, kernel, prepared, rows, rows, batch.size, batch.n_bytes)
+            solutions = solve_duals(own, cache, tol, self.max_iter, reports)
+            for report in reports:
+                report(0.0)
+            return dict(zip(batch.numbers, solutions, strict=True))
 
         name, layout = type(self).__name__, "{l_bar}{bar}| {elapsed}"
         with (
@@ -160,8 +171,9 @@ class KernelMachine(Model):
             ) as bar,
             self._threads(),
         ):
-            few = sum(len(problem.rows) for problem in problems) < 1000
-            solutions = map_reduce(device, solve, problems, parallel=not few)
+            groups = batches(device, prepared, lengths, n_bytes)
+            solved = map_reduce(device, solve, groups, operator.or_, sum(lengths) >= FEW_ROWS)
+        solutions = [solved[number] for number in range(len(problems))]
         if not all(solution.converged for solution in solutions):
             warnings.warn(
                 f"{name} did not converge in {max(s.n_steps for s in solutions):,} steps. Scale "
@@ -209,6 +221,7 @@ class KernelMachine(Model):
         kernel, dtype = self._working_kernel(), self._prepared.dtype
         if self._kernel is not None:
             queries = self._prepared_block(kernel, block.X, dtype)
+            kernel = kernel.checked(device, self._prepared if self._edges[-1] else queries)
 
         def tile(span: slice) -> Array:
             if self._kernel is None:

@@ -1,16 +1,20 @@
 """Probabilities from decisions: Platt's sigmoids, and Wu, Lin and Weng's coupling of pairs."""
 
+import operator
+from collections.abc import Sequence
+
 import numpy as np
 
-from anyfit._backend import HOST, Array, Device, diagonal_matrix, to_host
-from anyfit._inputs.blocks import Block
+from anyfit._backend import HOST, Array, Device, clip, diagonal_matrix, map_reduce
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.free_descent import FreeDescent
 from anyfit._solvers.losses import LogisticLoss
 from anyfit._solvers.objective import LinearObjective
 from anyfit._solvers.stopping import Stopping
 from anyfit.kernels import Kernel
-from anyfit.svm.dual import DualSolution
+from anyfit.svm.batches import Batch, batches
+from anyfit.svm.cache import KernelRows
+from anyfit.svm.dual import FEW_ROWS, DualSolution
 
 
 def stratified_folds(signs: Array, rng: np.random.Generator) -> list[Array]:
@@ -24,18 +28,27 @@ def stratified_folds(signs: Array, rng: np.random.Generator) -> list[Array]:
 
 
 def held_out_values(
-    device: Device, kernel: Kernel, prepared: Array, solution: DualSolution, chosen: Array
-) -> Array:
-    support, queries = (device.take_rows(prepared, device.put(r)) for r in (solution.rows, chosen))
-    beta = device.put(solution.beta, prepared.dtype)
+    device: Device,
+    kernel: Kernel,
+    prepared: Array,
+    solutions: Sequence[DualSolution],
+    chosen: Sequence[Array],
+) -> list[Array]:
+    """Each solution's decisions on its chosen rows."""
 
-    def of_block(block: Block) -> Array:
-        return kernel.between(device, block.X, support) @ beta
+    def of_batch(batch: Batch) -> dict[int, Array]:
+        own, columns = ([items[k] for k in batch.numbers] for items in (solutions, chosen))
+        support, betas = [s.rows for s in own], [s.beta for s in own]
+        height = max(1, *map(len, support))
+        sums = KernelRows(device, kernel, prepared, support, columns, height, 0).combine(
+            list(range(len(own))), [np.arange(len(beta)) for beta in betas], betas
+        )
+        return dict(zip(batch.numbers, sums, strict=True))
 
-    rows = Rows(device, queries, queries.dtype, queries.shape[1])
-    return (
-        to_host(rows.map(of_block, rows.block_height(len(solution.rows), 256))) + solution.intercept
-    )
+    lengths = [len(s.rows) + len(rows) for s, rows in zip(solutions, chosen, strict=True)]
+    groups = batches(device, prepared, lengths, 0.75 * device.tile_bytes())
+    sums = map_reduce(device, of_batch, groups, operator.or_, sum(lengths) >= FEW_ROWS)
+    return [HOST.float64(sums[k]) + solution.intercept for k, solution in enumerate(solutions)]
 
 
 def fit_sigmoid(values: Array, positive: Array, weight: Array) -> Array:
@@ -72,5 +85,5 @@ def coupled(device: Device, wins: Array, n_classes: int) -> Array:
     # Adding one to every entry changes the solution only by a factor, and makes Q invertible.
     Q = identity * xp.sum(r * r, axis=1)[:, None, :] - r * r.mT + 1
     p = xp.linalg.solve(Q, device.full((r.shape[0], n_classes, 1), 1.0))[:, :, 0]
-    p = xp.maximum(p, 0.0).T
+    p = clip(device, p, 0.0).T
     return p / xp.sum(p, axis=0)

@@ -25,6 +25,16 @@ def _tolls(beta: float, low: float, high: float, epsilon: float) -> tuple[float,
     return rise, fall
 
 
+@jit(inner=False)
+def intercept_bounds(
+    beta: Array, residual: Array, low: Array, high: Array, epsilon: float, rise: Array, fall: Array
+) -> None:
+    """Fill `rise` and `fall`: see `dual.violations`."""
+    for k in range(len(beta)):
+        up, down = _tolls(beta[k], low[k], high[k], epsilon)
+        rise[k], fall[k] = residual[k] + up, residual[k] + down
+
+
 @jit()
 def smo(
     K: Array,

@@ -15,13 +15,14 @@ class Precomputed(Kernel):
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
         xp = device.xp
-        rows, columns = (device.cast(numbers[:, 0], xp.int64) for numbers in (A, B))
-        return device.float64(self.values[rows[:, None], columns[None, :]])
+        rows, columns = (device.cast(numbers[..., 0], xp.int64) for numbers in (A, B))
+        return device.float64(self.values[rows[..., None], columns[..., None, :]])
 
 
 @dataclass(frozen=True)
 class FromFunction(Kernel):
     function: Callable[[Array, Array], Array]
+    _broadcasts = False
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
         return self.function(A, B)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from anyfit._backend import Array, to_host
+from anyfit._backend import Array, clip, to_host
 from anyfit._base import Classifier, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
@@ -161,19 +161,17 @@ class SVC(KernelMachine, Classifier):
         device, rng = self._device, generator(self.random_state)
         folds = [stratified_folds(problem.target, rng) for problem in problems]
         parts = [p.take(~held) for p, own in zip(problems, folds, strict=True) for held in own]
-        solved = iter(self._solve(kernel, prepared, parts, self.tol))
-        sigmoids = []
-        for problem, own in zip(problems, folds, strict=True):
+        solutions = self._solve(kernel, prepared, parts, self.tol)
+        # A class of one row cannot be held out, and then nothing is.
+        judged = [[held if held.any() else ~held for held in own] for own in folds]
+        chosen = [p.rows[mask] for p, own in zip(problems, judged, strict=True) for mask in own]
+        decisions = iter(held_out_values(device, kernel, prepared, solutions, chosen))
+        sigmoids, weight = [], rows.host_sample_weight()
+        for problem, own in zip(problems, judged, strict=True):
             values = np.zeros(len(problem.rows))
-            for held in own:
-                # A class of one row cannot be held out, and then nothing is.
-                judged = held if held.any() else ~held
-                values[judged] = held_out_values(
-                    device, kernel, prepared, next(solved), problem.rows[judged]
-                )
-            sigmoids.append(
-                fit_sigmoid(values, problem.target > 0, rows.host_sample_weight()[problem.rows])
-            )
+            for mask in own:
+                values[mask] = next(decisions)
+            sigmoids.append(fit_sigmoid(values, problem.target > 0, weight[problem.rows]))
         return device.put(np.array(sigmoids))
 
     def _by_machine(self, sums: Array) -> Array:
@@ -230,7 +228,7 @@ class SVC(KernelMachine, Classifier):
         def of_block(block: Block) -> Array:
             xp = block.device.xp
             logits = self._sigmoids[:, :1] * self._decisions(block) + self._sigmoids[:, 1:]
-            wins = 1 / (1 + xp.exp(-xp.minimum(xp.maximum(logits, -30.0), 30.0)))
+            wins = 1 / (1 + xp.exp(-clip(block.device, logits, -30.0, 30.0)))
             if self._by_pairs:
                 return coupled(block.device, wins, len(self._labels))
             return (

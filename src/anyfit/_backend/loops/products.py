@@ -8,11 +8,12 @@ from anyfit._backend.jit import jit
 
 @jit()
 def combine_chosen(factors: Array, X: Array, rows: Array) -> Array:
-    out = np.zeros(X.shape[1], X.dtype)
-    for i in range(len(rows)):
-        factor, row = factors[i], rows[i]
-        for j in range(X.shape[1]):
-            out[j] += factor * X[row, j]
+    out = np.zeros((len(rows), X.shape[1]), X.dtype)
+    for k in range(len(rows)):
+        for i in range(rows.shape[1]):
+            factor, row = factors[k, i], rows[k, i]
+            for j in range(X.shape[1]):
+                out[k, j] += factor * X[row, j]
     return out
 
 
