@@ -95,7 +95,8 @@ def summarise(rows: Rows, ridge: float = 0.0, mixed: bool = False) -> Summary:
     rows, device = rows.dense(), rows.device
     n_rows, width = rows.n_rows, rows.n_columns
     device.require_bytes(
-        8 * 5 * width * min(n_rows, width),
+        # At the peak of the costliest route, that of nearly dependent columns.
+        8 * min(n_rows, width) * (4 * width + 5 * min(n_rows, width)),
         f"Least squares on {n_rows:,} rows and {width:,} columns",
         "Use fewer columns, SGDRegressor, or Ridge with a positive alpha on sparse data.",
     )
