@@ -91,7 +91,9 @@ def test_naive_bayes_matches_float64(backend, card, kind):
     X[y == 1, -1] = 0.3  # constant within a class
     X[:, -1] *= kind == "plain"
     model, expected = backend.fit(anyfit.GaussianNB(), X, y), anyfit.GaussianNB().fit(X, y)
-    assert_allclose(backend.get(model.var_), expected.var_, rtol=1e-5)
+    assert_allclose(
+        backend.get(model.var_), expected.var_, rtol=2e-5 if kind == "outlier" else 2e-6
+    )
     assert (abs(backend.get(model.theta_) - expected.theta_) <= 1e-6 * expected.var_**0.5).all()
     assert_allclose(backend.call(model.predict_proba, X), expected.predict_proba(X), atol=1e-4)
 

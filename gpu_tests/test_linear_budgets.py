@@ -37,6 +37,7 @@ def answers(model, X):
     return getattr(model, "predict_proba", getattr(model, "decision_function", model.predict))(X)
 
 
+@pytest.mark.usefixtures("real_routes")
 @pytest.mark.parametrize(("name", "rows", "columns", "n_classes"), SHAPES)
 def test_a_fit_keeps_its_budget(backend, counting, card, name, rows, columns, n_classes):
     job = JOBS[name]

@@ -76,20 +76,21 @@ def float32_group_moments(
     xp, (n_rows, width) = device.xp, X.shape
     if groups is None:
         # Each row that is left over is a slab of its own.
-        cut = n_rows - n_rows % _SLAB
-        slabs = xp.reshape(X[:cut, :], (cut // _SLAB, _SLAB, width))
+        height = min(_SLAB, n_rows)
+        n_slabs, cut = n_rows // height, n_rows - n_rows % height
+        slabs = xp.reshape(X[:cut, :], (n_slabs, height, width))
         anchors, owners = slabs[:, :1, :], None
         mean, variance = mean_and_variance(device, slabs - anchors)
-        means = xp.concat([device.float64(mean) + anchors[:, 0, :], device.float64(X[cut:, :])])
+        means = xp.concat([mean + anchors[:, 0, :], device.float64(X[cut:, :])])
         sizes = device.full(means.shape[0], 1.0)
-        sizes[: cut // _SLAB] = float(_SLAB)
-        within = sizes[None, : cut // _SLAB] @ device.float64(variance)
+        sizes[:n_slabs] = float(height)
+        within = sizes[None, :n_slabs] @ variance
     else:
         rows, owners, sizes = _slabs_by_group(device, groups, n_groups)
         slabs = xp.reshape(device.take_rows(X, xp.reshape(rows, (-1,))), (*rows.shape, width))
         anchors = device.copy(slabs[:, :1, :])
         slabs -= anchors
-        mean, variance = map(device.float64, mean_and_variance(device, slabs))
+        mean, variance = mean_and_variance(device, slabs)
         # The padding is copies of the first row, which add nothing to the sums about it.
         shift = mean * (_SLAB / clip(device, sizes, 1.0))[:, None]
         members = device.float64(device.arange(n_groups)[:, None] == owners)

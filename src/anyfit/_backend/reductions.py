@@ -27,9 +27,10 @@ def row_sums(device: Device, X: Array) -> Array:
 
 @Operation
 def mean_and_variance(device: Device, X: Array) -> tuple[Array, Array]:
-    """Down the columns of each matrix in a stack, for values that lie about zero."""
-    mean = device.xp.mean(X, axis=1)
-    return mean, device.xp.mean(X * X, axis=1) - mean * mean
+    """Down the columns of each matrix in a stack, in float64, for values about zero."""
+    xp = device.xp
+    mean, square = (xp.sum(part, axis=1, dtype=xp.float64) / X.shape[1] for part in (X, X * X))
+    return mean, square - mean * mean
 
 
 @Operation

@@ -47,7 +47,7 @@ def _(device: Device, X: Array) -> Array:
 @reductions.mean_and_variance.register("torch")
 def _(device: Device, X: Array) -> tuple[Array, Array]:
     variance, mean = torch.var_mean(X, dim=1, correction=0)
-    return mean, variance
+    return mean.double(), variance.double()
 
 
 @linalg.cholesky.register("torch")

@@ -294,6 +294,7 @@ class GramCurvature:
 def _solve(device: Device, basis: Array, R: Array, gradients: Array) -> Array:
     inner = device.cast(gradients * basis if basis.ndim == 1 else gradients @ basis, R.dtype)
     shape = inner.shape
-    inner = device.xp.reshape(inner, (R.shape[0], -1, shape[-1])) @ R @ R.mT
-    inner = device.xp.reshape(inner, shape)
+    inner = device.xp.reshape(inner, (R.shape[0], -1, shape[-1])) @ R
+    # R is never transposed, since CuPy would copy the whole stack.
+    inner = device.xp.reshape((R @ inner.mT).mT, shape)
     return inner * basis if basis.ndim == 1 else device.float64(inner) @ basis.T
