@@ -16,13 +16,17 @@ from scipy.spatial.distance import cdist
 from anyfit._backend import (
     HOST,
     all_distances,
+    cuda_sources,
     group_minima,
     k_smallest,
     keep_subnormals,
     take_in_rows,
 )
-from anyfit._backend.cuda_sources import SOURCES
+from anyfit.neural.operations import ADAM_KERNEL
 
+SOURCES = cuda_sources.SOURCES | {
+    (ADAM_KERNEL.name, size): ADAM_KERNEL.source(size) for size in (4, 8)
+}
 FLOATS = ["f2", "f4", "f8"]
 
 

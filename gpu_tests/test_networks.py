@@ -72,7 +72,8 @@ def test_the_budget(backend, card, counting):
         assert counts.waits <= job.budget.waits
         assert counts.busy <= 600 * 27 * 2e-6, "a step has more than 27 of the shortest kernels"
     else:
-        assert counts.launches <= 40 * 600
+        # PyTorch has 22 launches a step, where it does not replay them.
+        assert counts.launches <= 1.5 * 22 * 600
         assert counts.waits <= 1.5 * job.budget.waits
         assert counts.serial <= 10_000
 

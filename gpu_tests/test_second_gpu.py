@@ -80,6 +80,24 @@ def test_targets_and_queries_on_the_other_gpu(backend, second, model):
     )
 
 
+@pytest.mark.usefixtures("real_routes")
+@each(MODELS)
+def test_small_fits_of_integers_that_go_by_way_of_the_host(second, model):
+    model, X, y = task(model)
+    X = X.astype(np.int64)
+    expected, A, b = clone(model).fit(X, y), second.put(X), second.put(y)
+    model.fit(A, b)
+    if hasattr(model, "partial_fit"):
+        model.partial_fit(A, b), expected.partial_fit(X, y)
+    assert_alike(answers(model, A, b), answers(expected, X, y), second.owns, 1e-4)
+
+
+@pytest.mark.usefixtures("real_routes")
+def test_a_users_function_runs_on_the_gpu_of_its_arrays(second):
+    X, y = clusters()
+    assert_array_equal(second.predict(anyfit.SVC(kernel=lambda A, B: A @ B.T), X, y), y)
+
+
 def test_a_pickle_keeps_its_gpu_whichever_is_current(backend, second):
     model, X, y = task(anyfit.GaussianNB())
     pickled = pickle.dumps(backend.fit(model, X, y))
@@ -135,6 +153,8 @@ def test_a_fit_on_dask_chunks_stays_on_their_gpu(chunked, model):
     assert all(
         chunked.owns(a) for a in attributes(model).values() if not isinstance(a, float | list)
     )
+    back = pickle.loads(pickle.dumps(model))
+    assert_allclose(chunked.call(richest_answer(back), X), wanted, atol=tolerance)
     if hasattr(model, "score"):
         assert model.score(A, b) == pytest.approx(expected.score(X, y))
 

@@ -24,6 +24,7 @@ from anyfit._backend.elementwise import (
     softplus,
     standardise_columns,
 )
+from anyfit._backend.fused import FusedKernel
 from anyfit._backend.linalg import (
     cholesky,
     cholesky_inverse,
@@ -80,6 +81,7 @@ __all__ = [
     "Cost",
     "DType",
     "Device",
+    "FusedKernel",
     "Operation",
     "Sparse",
     "all_distances",

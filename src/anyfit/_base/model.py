@@ -308,7 +308,8 @@ class Model(BaseEstimator):
 
     def _call(self, name: str, function: Any, shape: tuple[int, ...], *arrays: Array) -> Array:
         """A user's function, given arrays of the user's own kind, with its result checked."""
-        result = function(*map(self._user_device.put, arrays))
+        with self._user_device.active():
+            result = function(*map(self._user_device.put, arrays))
         result = read_floats(result, f"The result of the {name} function", self._device)
         if tuple(result.shape) != shape:
             given = " and ".join(str(tuple(array.shape)) for array in arrays)

@@ -67,6 +67,8 @@ def read_numbers(data: Any, argument: str) -> Numbers:
 
 def user_device_of(data: Any) -> Device:
     """Where the user keeps some data, whatever it holds."""
+    if type(data) is np.ndarray:
+        return HOST
     if (sparse := as_sparse(data)) is not None:
         return sparse.device
     return device_of(data) if is_array(data) else HOST

@@ -58,5 +58,6 @@ def as_rows(features: Numbers, device: Device, exactly: bool = False) -> Rows:
     if not exactly:
         return rows
     frame = features.frame
-    residue = integer_residue(features.values) if frame is None else frame_residue(frame)
+    with features.user_device.active():
+        residue = integer_residue(features.values) if frame is None else frame_residue(frame)
     return replace(rows, residue=None if residue is None else device.put(residue), nan_allowed=True)

@@ -3,7 +3,8 @@
 import copy
 from typing import Any, NamedTuple
 
-from anyfit._backend import Array, Device, chunks
+from anyfit._backend import Array, Device, chunks, device_of
+from anyfit._base.moving import moved
 from anyfit._inputs.chunked import ChunkedRows
 from anyfit._inputs.features import as_rows, read_features
 from anyfit._inputs.rows import Rows
@@ -44,10 +45,12 @@ class SpreadIndex:
         device = self.device
 
         def search(shelf: tuple[Index, Array, int], queries: Array) -> Found | None:
-            index, y, first_row = shelf
             if queries.shape[0] == 0:
                 return None
             with device.active():
+                # A shelf that has been pickled lies on whichever GPU was then current.
+                here = device_of(shelf[0].X) == device
+                index, y, first_row = shelf if here else moved(shelf, device)
                 asked = as_rows(read_features(queries), device)
                 distances, rows = index.search(asked, min(k, index.X.shape[0]))
                 return Found(distances, rows + first_row, None if y is None else y[rows])

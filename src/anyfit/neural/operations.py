@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anyfit._backend import Array, Device, Operation, clip, matmul, read_only, sigmoid
+from anyfit._backend import Array, Device, FusedKernel, Operation, clip, matmul, read_only, sigmoid
 from anyfit._solvers.losses import Loss
 
 
@@ -91,7 +91,7 @@ def adam_update(
 ) -> None:
     """One step, in place, along `gradient + decay * params`. `rate` has one element.
 
-    The gradient may be written over.
+    All the vectors are packed. The gradient may be written over.
     """
     gradient += decay * params
     first += (1 - first_decay) * (gradient - first)
@@ -114,6 +114,34 @@ def _(
     first.lerp_(gradient.addcmul_(decay, params), 1 - first_decay)
     second.lerp_(gradient.mul_(gradient), 1 - second_decay)
     params.addcmul_(first / second.sqrt().add_(1e-8), rate, value=-1)
+
+
+ADAM_KERNEL = FusedKernel(
+    "adam_update",
+    ("params", "gradient", "decay", "first", "second", "rate"),
+    ("first_share", "second_share"),
+    """
+    const Real total = gradient[i] + decay[i] * params[i];
+    first[i] += first_share * (total - first[i]);
+    second[i] += second_share * (total * total - second[i]);
+    params[i] -= rate[0] * first[i] / (sqrt(second[i]) + (Real)1e-8);
+    """,
+)
+
+
+@adam_update.register("cupy")
+def _(
+    device: Device,
+    params: Array,
+    gradient: Array,
+    decay: Array,
+    first: Array,
+    second: Array,
+    rate: Array,
+    first_decay: float,
+    second_decay: float,
+) -> None:
+    ADAM_KERNEL((params, gradient, decay, first, second, rate), (1 - first_decay, 1 - second_decay))
 
 
 @adam_update.register("numpy")

@@ -1,6 +1,5 @@
 """Standardising columns."""
 
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -60,26 +59,31 @@ class StandardScaler(Transformer):
     @by_chunk
     def transform(self, X: Any) -> Array:
         """The standardised columns of X."""
-        mean, scale = self._mean_and_scale()
-        with self._device.active():
-            factor = 1 / scale
-        standardise = partial(standardise_columns, self._device, centre=mean, factor=factor)
+
+        def standardise(X: Array) -> Array:
+            mean, scale = self._mean_and_scale()
+            return standardise_columns(self._device, X, mean, 1 / scale)
+
+        self._require_fitted()
         return self._apply(X, standardise, self.n_features_in_)
 
     @by_chunk
     def inverse_transform(self, X: Any) -> Array:
         """Standardised columns, back in their own units."""
-        mean, scale = self._mean_and_scale()
-        return self._apply(X, lambda X: X * scale + mean, self.n_features_in_, inverse=True)
+
+        def restore(X: Array) -> Array:
+            mean, scale = self._mean_and_scale()
+            return X * scale + mean
+
+        self._require_fitted()
+        return self._apply(X, restore, self.n_features_in_, inverse=True)
 
     def _mean_and_scale(self) -> tuple[Array, Array]:
-        self._require_fitted()
         device, width = self._device, self.n_features_in_
-        with device.active():
-            return (
-                self._exact("mean_") if self.with_mean else device.full(width, 0.0),
-                self._exact("scale_") if self.with_std else device.full(width, 1.0),
-            )
+        return (
+            self._exact("mean_") if self.with_mean else device.full(width, 0.0),
+            self._exact("scale_") if self.with_std else device.full(width, 1.0),
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the input's columns."""
