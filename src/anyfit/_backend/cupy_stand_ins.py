@@ -87,14 +87,20 @@ def _(device: Device, R: Array, B: Array, transposed: bool = False) -> Array:
     return cupyx.scipy.linalg.solve_triangular(R, B, trans=int(transposed))
 
 
+def _canonical(matrix: Any) -> Any:
+    """A `Sparse` has no repeated entry, which CuPy would otherwise wait for the GPU to confirm."""
+    matrix.has_canonical_format = True
+    return matrix
+
+
 @sparse.csr_matrix.register("cupy")
 def _(device: Device, values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> Any:
-    return cupyx.scipy.sparse.csr_matrix((values, columns, starts), shape=shape)
+    return _canonical(cupyx.scipy.sparse.csr_matrix((values, columns, starts), shape=shape))
 
 
 @sparse.csr_transpose.register("cupy")
 def _(device: Device, matrix: Any) -> Any:
-    return matrix.T.tocsr()
+    return _canonical(matrix.T.tocsr())
 
 
 @sparse.csr_matmul.register("cupy")

@@ -1,6 +1,6 @@
 """Ridge regression on a sparse matrix, which is centred in the algebra and never in memory."""
 
-from anyfit._backend import Array
+from anyfit._backend import Array, row_sums
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.stopping import Solution, Stopping
@@ -19,14 +19,14 @@ def sparse_ridge(
 
     def back(block: Block, values: Array) -> Array:
         values = block.weighted(values)
-        return block.combine(values) - xp.sum(values, axis=1, keepdims=True) * centre
+        return block.combine(values) - row_sums(rows.device, values)[:, None] * centre
 
     def normal(V: Array) -> Array:
         shift = (V @ centre)[:, None]
         return rows.reduce(lambda block: back(block, block.times(V) - shift)) + alphas * V
 
     def dots(U: Array, V: Array) -> Array:
-        return xp.sum(U * V, axis=1, keepdims=True)
+        return row_sums(rows.device, U * V)[:, None]
 
     def objective(W: Array) -> Array:
         def of_block(block: Block) -> Array:

@@ -10,6 +10,7 @@ from anyfit._backend import (
     device_of,
     float32_group_moments,
     group_moments,
+    row_sums,
 )
 from anyfit._inputs.arrays import EPSILON_64
 from anyfit._inputs.blocks import Block
@@ -103,7 +104,7 @@ def _sparse_moments(block: Block) -> Moments:
     device, X, xp = block.device, block.X, block.device.xp
     ones = device.full((1, X.shape[0]), 1.0)
     weight = block.weighted(ones)
-    total = xp.sum(weight, axis=1)
+    total = row_sums(device, weight)
     pattern = X.with_values(xp.ones_like(X.values))
     counts = pattern.combine_rows(ones)
     stored = counts if block.weight is None else pattern.combine_rows(weight)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Device, eigh, gram_matrix, matmul, row_squares, svd
+from anyfit._backend import Array, Device, clip, eigh, gram_matrix, matmul, row_squares, svd
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Spectrum:
         smallest, largest = float(squares[0]), float(squares[-1])
         if height >= width and smallest + least_alpha > 1e-7 * largest:
             return cls(
-                vectors, xp.maximum(squares, 0.0), matmul(device, matmul(device, A, vectors).T, B)
+                vectors, clip(device, squares, 0.0), matmul(device, matmul(device, A, vectors).T, B)
             )
         if height < width and smallest > 1e-7 * largest:
             roots = xp.sqrt(squares)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from anyfit._backend import Array, Device, column_sums, map_reduce, matmul, row_squares
+from anyfit._backend import Array, Device, clip, column_sums, map_reduce, matmul, row_squares
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import target_moments
@@ -65,7 +65,7 @@ def fold_errors(train: Rows, test: Rows, alphas: Array, fit_intercept: bool) -> 
         return [xp.stack([square, row_squares(device, predicted.T)])]
 
     sums = device.float64(xp.stack(map_reduce(device, of_alpha, range(len(alphas))))) * unit**2
-    unreachable = xp.maximum(spread - row_squares(device, targets.T), 0.0)
+    unreachable = clip(device, spread - row_squares(device, targets.T), 0.0)
     return Errors(sums[:, 1, :] + unreachable + bias**2, product, sums[:, 0, :], spread)
 
 
@@ -98,7 +98,9 @@ def left_out_errors(rows: Rows, summary: Summary, alphas: Array, fit_intercept: 
             residual, slack = P @ (shares[:, None] * spectrum.pulls), squared @ shares
             if not exact:
                 residual, slack = y - residual, 1 - float(fit_intercept) * weight / total - slack
-            parts.append(_sums(device, residual / xp.maximum(slack, 1e-300)[:, None], truth, roots))
+            parts.append(
+                _sums(device, residual / clip(device, slack, 1e-300)[:, None], truth, roots)
+            )
         return xp.stack(parts, axis=1)
 
     return _from_sums(
@@ -131,5 +133,8 @@ def _from_sums(rows: Rows, sums: Array) -> Errors:
     error, overlap, mean = xp.unstack(sums / rows.total_weight)
     spread = target_moments(rows).variance[0, :]
     return Errors(
-        error, spread - overlap, xp.maximum(spread - 2 * overlap + error - mean**2, 0.0), spread
+        error,
+        spread - overlap,
+        clip(rows.device, spread - 2 * overlap + error - mean**2, 0.0),
+        spread,
     )

@@ -109,7 +109,7 @@ class MultinomialNB(_CountingNaiveBayes):
 
     def _estimate(self, counts: Array, totals: Array, alpha: float) -> tuple[Array, Array, Array]:
         xp, smoothed = self._device.xp, counts + alpha
-        logs = xp.log(smoothed) - xp.log(xp.sum(smoothed, axis=1, keepdims=True))
+        logs = xp.log(smoothed) - xp.log(row_sums(self._device, smoothed)[:, None])
         return logs, self._device.copy(logs), xp.zeros_like(totals)
 
     def __sklearn_tags__(self) -> Any:
@@ -176,4 +176,4 @@ class BernoulliNB(_CountingNaiveBayes):
         whole = xp.log(totals + 2 * alpha)
         present = xp.log(counts + alpha) - whole
         absent = xp.log(clip(self._device, totals - counts, 0.0) + alpha) - whole
-        return present, present - absent, xp.sum(absent, axis=1)
+        return present, present - absent, row_sums(self._device, absent)

@@ -11,6 +11,7 @@ from anyfit._backend import (
     Device,
     centre_columns,
     put_together,
+    row_sums,
     times_rows,
     to_host_together,
 )
@@ -126,9 +127,9 @@ class GaussianNaiveBayes(NaiveBayes):
             "_centre": overall.mean[0, :],
             "_offsets": offsets,
             "_precisions": precisions,
-            "_log_scales": (log_priors - xp.sum(log_variances, axis=1) / 2)[:, None],
+            "_log_scales": (log_priors - row_sums(device, log_variances) / 2)[:, None],
             "_pulls": precisions * offsets,
-            "_constants": xp.sum(precisions * offsets * offsets, axis=1, keepdims=True),
+            "_constants": row_sums(device, precisions * offsets * offsets)[:, None],
         }
 
     def _from_scores(self, rows: Rows, finish: Callable[[Array], Array]) -> Array:
@@ -154,11 +155,11 @@ class GaussianNaiveBayes(NaiveBayes):
         centre = device.cast(self._centre, xp.float32)
         offsets = self._offsets + (self._centre - centre)
         linear = self._precisions * offsets
-        constant = xp.sum(linear * offsets, axis=1, keepdims=True)
+        constant = row_sums(device, linear * offsets)[:, None]
         # What all classes share changes no probability, so it is left out of the sums.
         square = (xp.mean(self._precisions, axis=0) - self._precisions) / 2
         typical = offsets * offsets + self._moments.squares / self._moments.weight[:, None]
-        sizes = xp.sum(xp.abs(square) * typical, axis=1, keepdims=True) + constant
+        sizes = row_sums(device, xp.abs(square) * typical)[:, None] + constant
         if not float(xp.max(sizes)) <= _LARGEST_FLOAT32_TERMS:
             return None
         terms = linear, square, self._log_scales - xp.max(self._log_scales) - constant / 2

@@ -43,6 +43,10 @@ class spmatrix:
             self._canonical = bool(self._host().has_canonical_format)
         return self._canonical
 
+    @has_canonical_format.setter
+    def has_canonical_format(self, value):
+        self._canonical = bool(value)
+
     def sum_duplicates(self):
         if not self.has_canonical_format:
             host = self._host().copy()
