@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 import anyfit
 from anyfit._backend import replaying
+from anyfit.neural.operations import scale_inputs
 from anyfit.neural.training import Trainer
 from simulators.data import classes, line
 from simulators.jobs import JOBS
@@ -58,6 +59,16 @@ def test_grouped_and_replayed_steps_are_numpys(backend, n_classes, options):
     assert_allclose(
         backend.call(richest_answer(model), X), richest_answer(expected)(X), 1e-8, 1e-10
     )
+
+
+def test_float32_inputs_are_scaled_with_no_float64_copy(backend, counting):
+    X = (classes(2000, 64, 2)[0] + 1e4).astype("f4")
+    parts = X, X.mean(axis=0, dtype="f8"), 1 / X.std(axis=0, dtype="f8")
+    given = list(map(backend.put, parts))
+    with counting() as counts:
+        Z = scale_inputs(backend.device, *given)
+    assert counts.peak_bytes == X.nbytes
+    assert_allclose(backend.get(Z), (X - parts[1]) * parts[2], 2.0**-22)
 
 
 def test_the_budget(backend, card, counting):

@@ -23,6 +23,7 @@ from anyfit._backend.elementwise import (
     sigmoid,
     softplus,
     standardise_columns,
+    subtract_into,
 )
 from anyfit._backend.fused import FusedKernel
 from anyfit._backend.linalg import (
@@ -141,6 +142,7 @@ __all__ = [
     "softplus",
     "solve_triangular",
     "standardise_columns",
+    "subtract_into",
     "sum_all",
     "svd",
     "take_in_rows",

@@ -2,8 +2,36 @@
 
 import numpy as np
 
-from anyfit._backend import Array, Device, FusedKernel, Operation, clip, matmul, read_only, sigmoid
+from anyfit._backend import (
+    Array,
+    Device,
+    FusedKernel,
+    Operation,
+    clip,
+    matmul,
+    read_only,
+    sigmoid,
+    standardise_columns,
+    subtract_into,
+)
 from anyfit._solvers.losses import Loss
+
+
+@Operation
+def scale_inputs(device: Device, X: Array, centre: Array, factor: Array) -> Array:
+    """`standardise_columns`, which may round twice so as to make no float64 copy of X."""
+    return standardise_columns(device, X, centre, factor)
+
+
+def _scale_in_place(device: Device, X: Array, centre: Array, factor: Array) -> Array:
+    Z = device.empty(X.shape, X.dtype)
+    subtract_into(device, X, centre, Z)
+    Z *= factor
+    return Z
+
+
+scale_inputs.register("torch")(_scale_in_place)
+scale_inputs.register("cupy")(_scale_in_place)
 
 
 @Operation

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from anyfit._backend import Array, Device, clip, standardise_columns
+from anyfit._backend import Array, Device, clip
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
 from anyfit._solvers.scales import Scales, bulk_scales
+from anyfit.neural.operations import scale_inputs
 
 # Beyond this many usual spreads, a column with extreme values grows only as their logarithm.
 _KNEE = 3.0
@@ -74,7 +75,7 @@ class InputScaling:
         return W * factor[:, None], b - shift @ W
 
     def apply(self, device: Device, X: Array, dtype: Array) -> Array:
-        Z = standardise_columns(device, X, self.centre, self.factor)
+        Z = scale_inputs(device, X, self.centre, self.factor)
         if self.wild is not None:
             Z = device.xp.where(self.wild, _KNEE * device.xp.asinh(Z / _KNEE), Z)
         return device.cast(Z, dtype)
