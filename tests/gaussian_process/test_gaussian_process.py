@@ -66,17 +66,17 @@ def test_fixed_values_match_scikit_learn(backend, small_blocks, ours, theirs):
     assert_allclose(latent**2 + 1.5**2, wanted**2)
 
 
-@pytest.mark.parametrize("inducing", [False, True])
+@pytest.mark.parametrize(("inducing", "n_rows"), [(False, 40), (False, 150), (True, 150)])
 @pytest.mark.parametrize(
     "kernel",
     [3 * Matern([0.7, 2], 2.5), 2 * RBF(0.9) * Periodic(1.5, period=3) + 0.5 * Polynomial(2, 0.3)],
     ids=str,
 )
 def test_the_likelihoods_gradient_matches_finite_differences(
-    backend, small_blocks, inducing, kernel
+    backend, small_blocks, inducing, n_rows, kernel
 ):
-    device, (X, y) = backend.device.compute_device, draw(150)
-    known = np.c_[(y - 50) / 7, np.linspace(0, 0.1, 150)]
+    device, (X, y) = backend.device.compute_device, draw(n_rows)
+    known = np.c_[(y - 50) / 7, np.linspace(0, 0.1, n_rows)]
     rows, centre = (
         Rows(device, device.put(X), device.xp.float64, 2, device.put(known)),
         device.put(X[0]),
@@ -89,7 +89,9 @@ def test_the_likelihoods_gradient_matches_finite_differences(
     point = np.append(kernel.log_parameters(), np.log(0.2))
     steps = 1e-5 * np.eye(len(point))
     expected = [(at(point + s).log_likelihood - at(point - s).log_likelihood) / 2e-5 for s in steps]
-    assert_allclose(process.gradient(at(point), 0.2), expected, rtol=1e-5, atol=1e-5)
+    value, gradient = process.value_and_gradient(kernel, 0.2)
+    assert value == pytest.approx(at(point).log_likelihood, rel=1e-9)
+    assert_allclose(gradient, expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("n_rows", [80, 450])

@@ -19,8 +19,9 @@ from anyfit._backend import (
 )
 from anyfit._inputs.blocks import Block, add_parts
 from anyfit._inputs.rows import Rows
-from anyfit.gaussian_process.posterior import Posterior, jittered_factor
+from anyfit.gaussian_process.posterior import Posterior, extent_of, jittered_factor
 from anyfit.kernels import Kernel
+from anyfit.kernels.stationary import within
 
 
 def choose_points(
@@ -32,14 +33,14 @@ def choose_points(
     """
     xp, n_rows = device.xp, X.shape[0]
     prepared = kernel.prepare(device, X, centre)
+    kernel = kernel.checked(device, prepared)
     left = kernel.diagonal(device, prepared)
-    negligible = 1e-9 * float(xp.max(left))
+    negligible, zero = 1e-9 * float(xp.max(left)), device.full((), 0.0)
     factor, chosen = device.empty((min(count, n_rows), n_rows), xp.float64), []
     for step, draw in enumerate(rng.random(min(count, n_rows))):
-        totals = xp.cumulative_sum(xp.where(left > negligible, left, 0.0))
-        if not float(totals[-1]) > 0:
+        totals = xp.cumulative_sum(xp.where(left > negligible, left, zero))
+        if (row := int(xp.count_nonzero(totals <= float(draw) * totals[-1]))) == n_rows:
             break
-        row = int(xp.sum(device.cast(totals <= float(draw) * totals[-1], xp.int64)))
         column = kernel.between(device, prepared[row : row + 1, :], prepared)[0, :]
         factor[step, :] = (column - factor[:step, row] @ factor[:step, :]) / xp.sqrt(left[row])
         left = left - factor[step, :] ** 2
@@ -52,7 +53,7 @@ class Inducing:
 
     def __init__(self, rows: Rows, centre: Array, points: Array) -> None:
         self.rows, self.device, self.centre, self.Z = rows.in_float64(), rows.device, centre, points
-        self.n_rows = rows.n_rows
+        self.n_rows, self.extent = rows.n_rows, extent_of(rows.device, points, centre)
         self.height = self.rows.block_height(8 * points.shape[0], at_least=2 * points.shape[0])
 
     def _whitened(
@@ -60,13 +61,13 @@ class Inducing:
     ) -> tuple[Array, Array]:
         """V' for a block, and the variance that the inducing points leave each row."""
         prepared = kernel.prepare(self.device, block.X, self.centre)
-        V = kernel.between(self.device, prepared, points) @ T
+        V = within(kernel, self.extent).between(self.device, prepared, points) @ T
         return V, kernel.diagonal(self.device, prepared) - row_squares(self.device, V)
 
     def posterior(self, kernel: Kernel, noise: float) -> Posterior:
         device, xp = self.device, self.device.xp
         points = kernel.prepare(device, self.Z, self.centre)
-        Kuu = kernel.between(device, points, points)
+        Kuu = within(kernel, self.extent).between(device, points, points)
         R = jittered_factor(device, plus_diagonal(device, Kuu, 1e-10 * xp.linalg.diagonal(Kuu)))
         T = invert_triangular(device, R)
 
@@ -84,9 +85,10 @@ class Inducing:
         value = -(float(cost) + self.n_rows * math.log(2 * math.pi)) / 2
         return Posterior(kernel, self.centre, points, weights, R, doubt, value)
 
-    def gradient(self, posterior: Posterior, noise: float) -> Array:
+    def value_and_gradient(self, kernel: Kernel, noise: float) -> tuple[float, Array]:
         """By the kernel's log parameters and the log noise."""
-        device, xp, kernel, centre = self.device, self.device.xp, posterior.kernel, self.centre
+        device, xp, centre = self.device, self.device.xp, self.centre
+        posterior, near = self.posterior(kernel, noise), within(kernel, self.extent)
         T, root = (invert_triangular(device, R) for R in (posterior.R, posterior.doubt))
         c = posterior.R @ posterior.weights
         known = plus_diagonal(device, -(root @ root.T), 1.0)  # I - B^-1
@@ -96,7 +98,7 @@ class Inducing:
             errors, D = block.y[:, 0] - V @ c, noise + block.y[:, 1]
             shrunk = V @ known
             by_cross = (shrunk + errors[:, None] * c) / D[:, None] @ T.T
-            by_kernel = kernel.gradient_vector(device, block.X, self.Z, centre, by_cross)
+            by_kernel = near.gradient_vector(device, block.X, self.Z, centre, by_cross)
             by_kernel = by_kernel + kernel.diagonal_gradient(device, block.X, centre, -0.5 / D)
             expected = errors**2 + unexplained + xp.sum(V * (V - shrunk), axis=1)
             return by_kernel, xp.sum((expected / D - 1) / D) * (noise / 2)
@@ -105,5 +107,5 @@ class Inducing:
         B = posterior.doubt.T @ posterior.doubt
         by_Kuu = T @ (plus_diagonal(device, B, -1.0) - known + c[:, None] * c) @ T.T / -2
         by_Kuu = plus_diagonal(device, by_Kuu, 1e-10 * xp.linalg.diagonal(by_Kuu))
-        by_kernel = by_kernel + kernel.gradient_vector(device, self.Z, self.Z, centre, by_Kuu)
-        return np.append(to_host(by_kernel), float(by_noise))
+        by_kernel = by_kernel + near.gradient_vector(device, self.Z, self.Z, centre, by_Kuu)
+        return posterior.log_likelihood, to_host(xp.concat([by_kernel, by_noise[None]]))

@@ -72,10 +72,9 @@ class Learner:
         n_rows, start = process.n_rows, np.clip(start, self.low, self.high)
 
         def evaluate(point: Array) -> tuple[float, Array]:
-            kernel, noise = self.unpack(point)
-            posterior = process.posterior(kernel, noise)
+            value, gradient = process.value_and_gradient(*self.unpack(point))
             self.report()
-            return posterior.log_likelihood / n_rows, process.gradient(posterior, noise) / n_rows
+            return value / n_rows, gradient / n_rows
 
         first = evaluate(start)
         # The optimiser's first step is the gradient itself, which must not fling it to a bound.

@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass
 
-from anyfit._backend import Array, Device, cholesky, plus_diagonal, row_squares, solve_triangular
+from anyfit._backend import (
+    Array,
+    Device,
+    cholesky,
+    clip,
+    plus_diagonal,
+    row_squares,
+    solve_triangular,
+    to_host,
+)
 from anyfit.kernels import Kernel
 
 
@@ -42,22 +51,29 @@ class Posterior:
         variance = self.kernel.diagonal(device, queries)
         for sign, v in self._projections(device, cross):
             variance = variance + sign * row_squares(device, v.T)
-        return self.weights @ cross, device.xp.maximum(variance, 0.0)
+        return self.weights @ cross, clip(device, variance, 0.0)
 
     def mean_and_covariance(self, device: Device, X: Array) -> tuple[Array, Array]:
         queries, cross = self._cross(device, X)
         covariance = self.kernel.between(device, queries, queries)
         for sign, v in self._projections(device, cross):
             covariance = covariance + sign * (v.T @ v)
-        lack = device.xp.maximum(-device.xp.linalg.diagonal(covariance), 0.0)
+        lack = clip(device, -device.xp.linalg.diagonal(covariance), 0.0)
         return self.weights @ cross, plus_diagonal(device, (covariance + covariance.T) / 2, lack)
+
+
+def extent_of(device: Device, X: Array, centre: Array) -> Array:
+    """How far each column strays from the centre, on the host."""
+    return to_host(device.xp.max(device.xp.abs(X - centre), axis=0))
 
 
 def jittered_factor(device: Device, K: Array, scale: float | None = None) -> Array:
     """The Cholesky factor of K, with the least jitter that it needs. K's diagonal is written to."""
+    if (R := cholesky(device, K)) is not None:
+        return R
     diagonal = device.xp.reshape(K, (-1,))[:: K.shape[0] + 1]
     scale = scale or float(device.xp.max(diagonal))
-    for jitter in (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6):
+    for jitter in (1e-14, 1e-12, 1e-10, 1e-8, 1e-6):
         diagonal += jitter * scale
         if (R := cholesky(device, K)) is not None:
             return R

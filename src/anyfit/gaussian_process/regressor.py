@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from tqdm import tqdm
 
-from anyfit._backend import Array, plus_diagonal, to_host
+from anyfit._backend import Array, Cost, plus_diagonal, to_host
 from anyfit._base import Regressor, rules
 from anyfit._base.lazy import by_chunk
 from anyfit._base.model import generator
@@ -106,6 +106,19 @@ class GaussianProcessRegressor(Regressor):
         top of the learned noise.
         """
         return self._train(X, y, y_err=y_err)
+
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        """By the cost of one evaluation of the likelihood, with its share of the preparations."""
+        width = min(self.n_inducing or n_rows, n_rows)
+        entries, learns = n_rows * width, self.optimizer is not None
+        # A factorisation's steps follow one another, at about a launch for every five rows.
+        launches = (65 if learns else 250) + width / 5
+        if self.n_inducing:
+            launches += 180 + width if learns else 14 * width
+        flops = entries * (width * (8 if self.n_inducing else 1.5) + 6 * n_columns)
+        share = 1.0 if learns else 0.4
+        cost = Cost(launches, 480 * entries * share, 0, flops * share, waits=launches / 16)
+        return self._device.host_is_quicker(cost, 8 * n_rows * n_columns / (50 if learns else 1))
 
     def _with_targets(self, rows: Rows, y: Any, **options: Any) -> Rows:
         self._require_memory(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,9 @@ from anyfit._inputs.features import read_features
 
 # A diagonal is read off square tiles of this size.
 _TILE = 128
+
+#: From weights W to what `Kernel.gradients` gives for them.
+Pullback = Callable[[Array], list[Array]]
 
 
 @dataclass(frozen=True)
@@ -82,14 +86,16 @@ class Kernel:
         """`between` for each pair of matrices from two stacks."""
         if A.shape[0] == 1:
             return self.between(device, A[0, ...], B[0, ...])[None, ...]
-        # A user's subclass is promised matrices.
-        if all(
-            leaf._broadcasts and leaf.__module__.startswith("anyfit.") for leaf in self.leaves()
-        ):
+        if all(leaf._built_in and leaf._broadcasts for leaf in self.leaves()):
             return self.between(device, A, B)
         xp = device.xp
         pairs = zip(xp.unstack(A), xp.unstack(B), strict=True)
         return xp.stack([self.between(device, a, b) for a, b in pairs])
+
+    @property
+    def _built_in(self) -> bool:
+        """A user's subclass is asked only for what the class's docstring names."""
+        return self.__module__.startswith("anyfit.")
 
     @property
     def _broadcasts(self) -> bool:
@@ -110,6 +116,10 @@ class Kernel:
     def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
         """sum(W * dK / d log p) for each learned field p, where K = matrix(A, B)."""
         return []
+
+    def vjp(self, device: Device, A: Array, B: Array, centre: Array) -> tuple[Array, Pullback]:
+        """`matrix`, and `gradients` as a function of W that reuses its work."""
+        return self.matrix(device, A, B, centre), partial(self.gradients, device, A, B, centre)
 
     def gradient_vector(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> Array:
         """`gradients`, in the order of `log_parameters`."""
@@ -259,6 +269,12 @@ class Sum(_Pair):
     def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
         return [g for k in (self.left, self.right) for g in k.gradients(device, A, B, centre, W)]
 
+    def vjp(self, device: Device, A: Array, B: Array, centre: Array) -> tuple[Array, Pullback]:
+        (left, first), (right, second) = (
+            k.vjp(device, A, B, centre) for k in (self.left, self.right)
+        )
+        return left + right, lambda W: first(W) + second(W)
+
     def magnitude(self, device: Device, prepared: Array) -> float:
         return sum(self._magnitudes(device, prepared))
 
@@ -273,14 +289,20 @@ class Product(_Pair):
         return left * right
 
     def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
-        return [
-            gradient
-            for own, other in ((self.left, self.right), (self.right, self.left))
-            if own.log_parameters().size
-            for gradient in own.gradients(
-                device, A, B, centre, W * other.matrix(device, A, B, centre)
-            )
-        ]
+        return self.vjp(device, A, B, centre)[1](W)
+
+    def vjp(self, device: Device, A: Array, B: Array, centre: Array) -> tuple[Array, Pullback]:
+        right, second = self.right.vjp(device, A, B, centre)
+        if type(self.left) is Constant:
+            xp, value = device.xp, self.left.value
+
+            def pullback(W: Array) -> list[Array]:
+                W = value * W
+                return [xp.sum(W * right), *second(W)]
+
+            return value * right, pullback
+        left, first = self.left.vjp(device, A, B, centre)
+        return left * right, lambda W: first(W * right) + second(W * left)
 
     def magnitude(self, device: Device, prepared: Array) -> float:
         left, right = self._magnitudes(device, prepared)

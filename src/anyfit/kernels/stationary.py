@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anyfit._backend import Array, Device, all_distances, row_squares
-from anyfit.kernels.base import Kernel
+from anyfit._backend import HOST, Array, Device, all_distances, column_sums, row_squares
+from anyfit.kernels.base import Kernel, Pullback
 
 # A product finds r^2 to within an epsilon of the rows' squared lengths. Beyond this one, that
 # is too coarse, and the differences are taken directly.
@@ -28,8 +28,8 @@ class Stationary(Kernel):
     def profile(self, device: Device, s: Array) -> Array:
         raise NotImplementedError
 
-    def slope(self, device: Device, s: Array) -> Array:
-        """The derivative of `profile`."""
+    def _profile_and_slope(self, device: Device, s: Array) -> tuple[Array, Array]:
+        """`profile` and its derivative."""
         raise NotImplementedError
 
     def _scaled(self, device: Device, X: Array) -> Array:
@@ -80,23 +80,46 @@ class Stationary(Kernel):
         return 1 + _longest_squared(device, prepared)
 
     def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
-        left, right = self.prepare(device, A, centre), self.prepare(device, B, centre)
+        return self._vjp(device, A, B, centre)[1](W)
+
+    def vjp(self, device: Device, A: Array, B: Array, centre: Array) -> tuple[Array, Pullback]:
+        return (self._vjp if self._built_in else super().vjp)(device, A, B, centre)
+
+    def _vjp(self, device: Device, A: Array, B: Array, centre: Array) -> tuple[Array, Pullback]:
+        left = self.prepare(device, A, centre)
+        right = left if B is A else self.prepare(device, B, centre)
         s = self._closeness(device, left, right)
-        G = W * self.slope(device, s)
-        # Stretching a coordinate changes s by its squared difference, summed here by products.
-        squares = _weighted_gaps(device, G, left, right, self._far(device, left, right))
-        by_column = self._by_column(device, squares)
-        one = not isinstance(self.length_scale, tuple) or len(self.length_scale) == 1
-        by_scale = device.xp.sum(by_column) if one else by_column
-        return [by_scale, *self._more_gradients(device, A - centre, B - centre, s, W, G)]
+        K, slope = self._profile_and_slope(device, s)
+
+        def pullback(W: Array) -> list[Array]:
+            G = W * slope
+            # Stretching a coordinate changes s by its squared difference, summed here by products.
+            squares = _weighted_gaps(device, G, left, right, self._far(device, left, right))
+            by_column = self._by_column(device, squares)
+            one = not isinstance(self.length_scale, tuple) or len(self.length_scale) == 1
+            by_scale = device.xp.sum(by_column) if one else by_column
+            return [by_scale, *self._more_gradients(device, A, B, centre, s, W, G)]
+
+        return K, pullback
 
     def _by_column(self, device: Device, by_coordinate: Array) -> Array:
         return by_coordinate
 
     def _more_gradients(
-        self, device: Device, A: Array, B: Array, s: Array, W: Array, G: Array
+        self, device: Device, A: Array, B: Array, centre: Array, s: Array, W: Array, G: Array
     ) -> list[Array]:
         return []
+
+
+def within(kernel: Kernel, extent: Array) -> Kernel:
+    """`kernel.checked`, for all rows whose columns lie within `extent` of the centre."""
+
+    def check(leaf: Kernel) -> Kernel:
+        if not (isinstance(leaf, Stationary) and leaf._built_in):
+            return leaf
+        return leaf.checked(HOST, leaf.prepare(HOST, extent[None, :], 0 * extent))
+
+    return kernel.mapped(check)
 
 
 def _longest_squared(device: Device, prepared: Array) -> float:
@@ -111,12 +134,15 @@ def _swapped(device: Device, prepared: Array) -> Array:
 
 def _weighted_gaps(device: Device, G: Array, A: Array, B: Array, far: bool) -> Array:
     """sum over i, k of G[i, k] (A[i, j] - B[k, j])^2, for each coordinate j of prepared rows."""
-    xp, A, B = device.xp, A[:, :-2], B[:, :-2]
+    if B is A and not far:
+        sums, Z = (G + G.T) @ A, A[:, :-2]
+        return column_sums(device, Z * (Z * sums[:, -1:] - sums[:, :-2]))
+    xp, ones, A, B = device.xp, B[:, -1:], A[:, :-2], B[:, :-2]
     if far:
         return xp.stack([xp.sum(G * (A[:, j, None] - B[:, j]) ** 2) for j in range(A.shape[1])])
     width = A.shape[1]
-    sums = G @ xp.concat([B, B * B, device.full((B.shape[0], 1), 1.0)], axis=1)
-    return xp.sum(A * (A * sums[:, -1:] - 2 * sums[:, :width]) + sums[:, width:-1], axis=0)
+    sums = G @ xp.concat([B, B * B, ones], axis=1)
+    return column_sums(device, A * (A * sums[:, -1:] - 2 * sums[:, :width]) + sums[:, width:-1])
 
 
 @dataclass(frozen=True)
@@ -132,7 +158,9 @@ class RBF(Stationary):
     def profile(self, device: Device, s: Array) -> Array:
         return device.xp.exp(s)
 
-    slope = profile
+    def _profile_and_slope(self, device: Device, s: Array) -> tuple[Array, Array]:
+        K = self.profile(device, s)
+        return K, K
 
 
 @dataclass(frozen=True)
@@ -162,21 +190,24 @@ class Matern(Stationary):
         rounding = 16 * float(device.xp.finfo(s.dtype).eps) * B[..., None, :, -2]
         return device.xp.where(s < rounding, s, device.full((), 0.0, s.dtype))
 
-    def _decay(self, device: Device, s: Array) -> tuple[Array, Array]:
-        t = device.xp.sqrt(device.xp.abs(s) * (4 * float(self.nu)))
-        return t, device.xp.exp(-t)
+    def _terms(self, device: Device, s: Array) -> tuple[Array, Array, Array]:
+        """k, and what its derivative needs: t, and the k of the next lower nu or else exp(-t)."""
+        square = device.xp.abs(s) * (4 * float(self.nu))
+        t = device.xp.sqrt(square)
+        decay = device.xp.exp(-t)
+        if self.nu == 0.5:
+            return decay, t, decay
+        linear = decay * (1 + t)
+        return (linear, t, decay) if self.nu == 1.5 else (linear + decay * square / 3, t, linear)
 
     def profile(self, device: Device, s: Array) -> Array:
-        t, decay = self._decay(device, s)
-        if self.nu == 0.5:
-            return decay
-        return decay * (1 + t if self.nu == 1.5 else 1 + t * (1 + t / 3))
+        return self._terms(device, s)[0]
 
-    def slope(self, device: Device, s: Array) -> Array:
-        t, decay = self._decay(device, s)
+    def _profile_and_slope(self, device: Device, s: Array) -> tuple[Array, Array]:
+        K, t, lower = self._terms(device, s)
         if self.nu == 0.5:
-            return device.xp.where(t > 0, decay / t, 0.0)
-        return decay * (3 if self.nu == 1.5 else (1 + t) * (5 / 3))
+            return K, device.xp.where(t > 0, lower / t, t)
+        return K, lower * (3 if self.nu == 1.5 else 5 / 3)
 
     def magnitude(self, device: Device, prepared: Array) -> float:
         return math.inf if self.nu == 0.5 else super().magnitude(device, prepared)
@@ -198,11 +229,12 @@ class RationalQuadratic(Stationary):
     def profile(self, device: Device, s: Array) -> Array:
         return device.xp.exp(-self.alpha * device.xp.log1p(device.xp.abs(s) / self.alpha))
 
-    def slope(self, device: Device, s: Array) -> Array:
-        return self.profile(device, s) / (1 + device.xp.abs(s) / self.alpha)
+    def _profile_and_slope(self, device: Device, s: Array) -> tuple[Array, Array]:
+        K = self.profile(device, s)
+        return K, K / (1 + device.xp.abs(s) / self.alpha)
 
     def _more_gradients(
-        self, device: Device, A: Array, B: Array, s: Array, W: Array, G: Array
+        self, device: Device, A: Array, B: Array, centre: Array, s: Array, W: Array, G: Array
     ) -> list[Array]:
         xp = device.xp
         u = xp.abs(s) / self.alpha
@@ -235,10 +267,10 @@ class Periodic(RBF):
         return device.xp.sum(device.xp.reshape(by_coordinate, (2, -1)), axis=0)
 
     def _more_gradients(
-        self, device: Device, A: Array, B: Array, s: Array, W: Array, G: Array
+        self, device: Device, A: Array, B: Array, centre: Array, s: Array, W: Array, G: Array
     ) -> list[Array]:
         """ds / d log period is the sum of (p - q) sin(p - q) / length_scale^2, for angles p, q."""
-        xp, width = device.xp, A.shape[1]
+        xp, width, A, B = device.xp, A.shape[1], A - centre, B - centre
 
         def one_side(X: Array, other: Array, G: Array) -> Array:
             own, pull = self._coordinates(device, X), G @ self._coordinates(device, other)

@@ -9,7 +9,7 @@ from anyfit._backend import HOST, Array, Cost, Device, n_threads
 # What a round asks of the device, whatever the number of problems in it.
 _ROUND = Cost(launches=20, waits=4)
 # The host's seconds for one problem in one round: in all, for each row, and for a block's entry.
-_FIXED, _A_ROW, _AN_ENTRY = 80e-6, 15e-9, 0.8e-9
+_FIXED, _A_ROW, _AN_ENTRY = 80e-6, 15e-9, 0.55e-9
 
 
 class Batch(NamedTuple):

@@ -4,7 +4,7 @@
     subject to  sum(beta) = 0 and low <= beta <= high
 
 The model is f(x) = sum(beta k(x_i, x)) + b. Each round solves a working set of the worst violators
-on the host, and then updates every row's residual, target - K beta, on the device.
+on the host, and then updates every row's residual, target - K beta, from products on the device.
 """
 
 import math

@@ -78,7 +78,9 @@ class KernelMachine(Model):
         # A small problem needs its whole matrix, and a large one the rows of its support vectors.
         entries = n_rows * min(n_rows, 700 + n_rows / 3)
         flops = 0 if self.kernel == "precomputed" else 2 * n_columns * entries
-        cost = Cost(120 + n_rows / 20, 40 * entries, 0, flops, waits=25 + n_rows / 100)
+        # An exponential takes the host as long as several passes over memory.
+        entry_bytes = 8 if self.kernel == "linear" else 20 if self.kernel == "poly" else 40
+        cost = Cost(120 + n_rows / 20, entry_bytes * entries, 0, flops, waits=25 + n_rows / 100)
         if n_rows > _FEW_ROWS:
             cost = cost._replace(float32_flops=flops, float64_flops=0)
         return self._device.host_is_quicker(cost, 4 * n_rows * n_columns)
