@@ -103,6 +103,30 @@ def test_many_classes_match_libsvm(backend, kernel):
         )
 
 
+class MatricesOnly(RBF):
+    def between(self, device, A, B):
+        assert A.ndim == B.ndim == 2
+        return super().between(device, A, B)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "gap"),
+    [(RBF(), 0), (RBF(), 1e6), (MatricesOnly(), 0)],
+    ids=["near", "far", "subclass"],
+)
+def test_unequal_problems_in_one_batch_match_libsvm(backend, monkeypatch, kernel, gap):
+    """They end in different rounds, and together overflow their cache."""
+    monkeypatch.setattr("anyfit.svm.batches.working_set_size", lambda *_: 32)
+    X, target, _, _ = draw(400)
+    y = np.digitize(target, np.quantile(target, [0.05, 0.12, 0.35, 0.65]))
+    X[::2, 0] += gap
+    options = {"tol": 1e-6, "decision_function_shape": "ovo"}
+    K = np.exp(-cdist(X, X, "sqeuclidean") / 2)
+    expected = sklearn.svm.SVC(kernel="precomputed", **options).fit(K, y).decision_function(K)
+    model = backend.fit(anyfit.SVC(kernel=kernel, cache_size=1.5, **options), X, y)
+    assert_allclose(backend.call(model.decision_function, X), expected, atol=1e-4)
+
+
 def test_one_against_the_rest_three_ways(backend):
     X, _, y, _ = draw(120, n_classes=3)
     options = {"gamma": 0.4, "tol": 1e-7}
@@ -219,6 +243,13 @@ def test_a_problem_that_will_not_converge_ends_with_a_warning():
     X, _, y, _ = draw(100)
     with pytest.warns(ConvergenceWarning, match="Scale the columns"):
         anyfit.SVC(kernel="poly", gamma=1.0, C=1e6).fit(1e4 + X, y)
+
+
+@pytest.mark.parametrize("n_rows", [100, 1200])
+def test_a_kernel_that_overflows_is_refused(backend, n_rows):
+    X, _, y, _ = draw(n_rows)
+    with pytest.raises(ValueError, match="overflows"):
+        backend.fit(anyfit.SVC(kernel="poly", gamma=1.0, degree=9), 1e30 * X, y)
 
 
 def test_memory_is_bounded_by_the_cache():
