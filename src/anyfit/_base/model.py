@@ -328,9 +328,9 @@ def _size_of(features: Numbers) -> tuple[int, int]:
     """The rows and the columns; for a sparse matrix, the columns of a dense one as costly."""
     X = features.values
     n_rows, n_columns = X.shape
-    return n_rows, 1 + (X.values.shape[0] + n_columns) * 4 // n_rows if isinstance(
-        X, Sparse
-    ) else n_columns
+    if isinstance(X, Sparse):
+        n_columns = 1 + 4 * (X.values.shape[0] + n_columns) // n_rows
+    return n_rows, n_columns
 
 
 def describing(n_columns: int, names: tuple[Any, ...] | None) -> dict[str, Any]:

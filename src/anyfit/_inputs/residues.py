@@ -11,7 +11,9 @@ def integer_residue(values: Array) -> Array | None:
     # PyTorch cannot compute on uint64.
     device = HOST if name == "uint64" else device_of(values).compute_device
     xp, values = device.xp, device.put(values)
-    if max(int(xp.max(values)), -int(xp.min(values))) <= 2**53:
+    # CuPy reduces a strided array in a single thread block.
+    packed = values if device.on_host else xp.reshape(values, (-1,))
+    if max(int(xp.max(packed)), -int(xp.min(packed))) <= 2**53:
         return None
     low = values & 2047
     residue = (device.float64(values - low) - device.float64(values)) + device.float64(low)
