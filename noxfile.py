@@ -10,6 +10,7 @@ import nox
 nox.options.reuse_venv = "yes"
 PROJECT = nox.project.load_toml("pyproject.toml")
 TORCH = "torch==2.13.0"
+TRITON = "triton; sys_platform == 'linux'"
 WORKERS = ("-n", "auto", "--dist", "loadgroup", "--maxprocesses", "4")
 
 
@@ -74,12 +75,12 @@ def strict(session):
 
 @nox.session
 def torch(session):
-    run_tests(session, "torch", TORCH, "triton; sys_platform == 'linux'")
+    run_tests(session, "torch", TORCH, TRITON)
 
 
 @nox.session(name="torch-cuda")
 def torch_cuda(session):
-    run_gpu_tests(session, "torch-cuda", TORCH)
+    run_gpu_tests(session, "torch-cuda", TORCH, TRITON)
 
 
 @nox.session
