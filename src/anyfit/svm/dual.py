@@ -63,7 +63,7 @@ def solve_duals(
 
     The problems share each round's products and transfers. `reports` hear of their violations.
     """
-    machines = [_Machine(problem, kernel.height, tol, max_iter) for problem in problems]
+    machines = [_Machine(problem, kernel, tol, max_iter) for problem in problems]
     busy, parallel = list(range(len(machines))), sum(len(p.rows) for p in problems) >= FEW_ROWS
     while True:
         check_cancelled()
@@ -86,17 +86,19 @@ def solve_duals(
 class _Machine:
     """One problem's state, all on the host."""
 
-    def __init__(self, problem: Problem, size: int, tol: float, max_iter: int) -> None:
+    def __init__(self, problem: Problem, kernel: KernelRows, tol: float, max_iter: int) -> None:
         self.problem, self.tol, n_rows = problem, tol, len(problem.rows)
         self.max_steps = max_iter if max_iter > 0 else max(500_000, 500 * n_rows)
         self.beta, self.residual = np.zeros(n_rows), problem.target.copy()
         self.n_steps, self.stalled, self.rounding = 0, False, 0.0
         #: The rows of the block K. A row keeps its place there for as long as it stays.
-        self.working = np.arange(min(size, n_rows))
+        self.working = np.arange(min(kernel.height, n_rows))
         self.K: Array = None
         #: The rows last chosen, and the places in K that wait for new rows.
         self.chosen = self.stale = np.arange(0)
-        self.whole = n_rows <= size
+        self.whole = n_rows <= kernel.height
+        # K is written to, and on the host it could be an array that a user's kernel keeps.
+        self.must_copy = kernel.device.on_host and not self.whole
         self._assess()
 
     @property
@@ -125,7 +127,7 @@ class _Machine:
     def improve(self, fresh: Array) -> tuple[Array, Array]:
         """Solve on the working set. Returns the moves that the residuals still lack."""
         if self.K is None:
-            self.K = np.require(fresh, requirements=["C", "W"]) if self.whole else fresh.copy()
+            self.K = fresh.copy() if self.must_copy else np.require(fresh, requirements=["C", "W"])
         else:
             from anyfit.svm.working_set import replace_rows
 

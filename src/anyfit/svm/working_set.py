@@ -5,9 +5,6 @@ import numpy as np
 from anyfit._backend import Array
 from anyfit._backend.jit import jit
 
-# This many float32 values fill a line of the processor's cache.
-_LINE = 16
-
 
 @jit()
 def choose(last: Array, rise: Array, fall: Array, size: int) -> Array:
@@ -83,14 +80,7 @@ def replace_rows(K: Array, stale: Array, fresh: Array) -> None:
         replaced[row] = True
         for k in range(n):
             K[row, k] = fresh[i, k]
-    # The columns pass through a small buffer, so that each line of memory is fetched once.
-    buffer = np.empty((len(stale), _LINE), K.dtype)
-    for start in range(0, n, _LINE):
-        width = min(_LINE, n - start)
-        for i in range(len(stale)):
-            for k in range(width):
-                buffer[i, k] = fresh[i, np.uint64(start + k)]
-        for k in range(width):
-            if not replaced[start + k]:
-                for i in range(len(stale)):
-                    K[np.uint64(start + k), np.uint64(stale[i])] = buffer[i, k]
+    for k in range(n):
+        if not replaced[k]:
+            for i in range(len(stale)):
+                K[k, np.uint64(stale[i])] = fresh[i, k]
