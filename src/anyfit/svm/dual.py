@@ -79,8 +79,8 @@ def solve_duals(
         )
         if any(len(rows) for rows, _ in changes):
             sums = kernel.combine(busy, *zip(*changes, strict=True))
-            steps = list(zip(own, sums, strict=True))
-            map_reduce(HOST, lambda step: step[0].update(step[1]), steps, parallel=parallel)
+            for machine, fitted_change in zip(own, sums, strict=True):
+                machine.update(fitted_change)
 
 
 class _Machine:
@@ -158,10 +158,9 @@ class _Machine:
         self.rounding = rounding if self.whole else max(rounding, self.rounding)
         return rows[moved], change[moved]
 
-    def update(self, fitted_change: Array) -> int:
+    def update(self, fitted_change: Array) -> None:
         self.residual -= fitted_change
         self._assess()
-        return 0
 
     def solution(self) -> DualSolution:
         problem, support = self.problem, self.beta != 0
@@ -195,4 +194,5 @@ def next_working_set(last: Array, rise: Array, fall: Array, size: int = 0) -> Ar
     """Over half of the last set, its free and newer rows first, then the worst on either side."""
     from anyfit.svm.working_set import choose
 
-    return choose(last, rise, fall, size or working_set_size(HOST, len(rise), 1))
+    size = size or working_set_size(HOST, len(rise), 1)
+    return choose(last, rise, fall, rise.max(), fall.min(), size)

@@ -122,7 +122,7 @@ class SVC(KernelMachine, Classifier):
         kernel, prepared = self._prepare(rows, self.tol)
         solutions = self._solve(kernel, prepared, problems, self.tol)
 
-        support = np.unique(np.concatenate([solution.rows for solution in solutions]))
+        support = np.flatnonzero(np.bincount(np.concatenate([s.rows for s in solutions])))
         support = support[np.argsort(codes[support], kind="stable")]
         counts = np.bincount(codes[support], minlength=n_classes)
         dual = self._laid_out(solutions, support, codes, pairs)

@@ -7,47 +7,49 @@ from anyfit._backend.jit import jit
 
 
 @jit()
-def choose(last: Array, rise: Array, fall: Array, size: int) -> Array:
-    """See `dual.next_working_set`."""
-    chosen, heap = np.empty(size, np.int64), np.empty(size + 1)
-    taken, n_kept = np.zeros(len(rise), np.bool_), min(len(last), size * 9 // 16)
-    at = n_kept
+def choose(last: Array, rise: Array, fall: Array, top: float, bottom: float, size: int) -> Array:
+    """See `dual.next_working_set`. `top` is the largest rise, and `bottom` the least fall."""
+    chosen, scores = np.empty(size, np.int64), np.empty(len(rise))
+    at = n_kept = min(len(last), size * 9 // 16)
     for free in (True, False):
         for i in range(len(last) - 1, -1, -1):
             row = last[i]
             if at and (rise[row] == fall[row]) == free:
                 at -= 1
-                chosen[at], taken[row] = row, True
-    at, count = n_kept, (size - n_kept) // 2
-    at += _take_worst(rise, 1.0, taken, heap, chosen[at : at + count])
-    at += _take_worst(fall, -1.0, taken, heap, chosen[at : at + count])
+                chosen[at] = row
+    at, count, gap = n_kept, (size - n_kept) // 2, abs(top - bottom)
+    for side, sign, worst in ((rise, 1.0, top), (fall, -1.0, -bottom)):
+        for row in range(len(scores)):
+            scores[row] = sign * side[row]
+        for i in range(at):
+            scores[chosen[i]] = -np.inf
+        # Rows that are as far from violating as the worst is from optimal would not move.
+        at += _take_largest(scores, worst - 2 * gap, worst, chosen[at : at + count])
     return chosen[:at]
 
 
 @jit(inner=True)
-def _take_worst(scores: Array, sign: float, taken: Array, heap: Array, rows: Array) -> int:
-    """Fill `rows` with the untaken ones of largest finite `sign * scores`. Returns how many."""
-    # The heap has the least at its root, and one more leaf that never rises.
-    count = len(rows)
-    for i in range(count):
-        heap[i] = -np.inf
-    heap[count], least = np.inf, -np.inf
+def _take_largest(scores: Array, low: float, high: float, rows: Array) -> int:
+    """Fill `rows` with about the largest scores from `low` to `high`. Returns how many it found.
+
+    Bisection finds the threshold, since counting is vectorised and selection is not.
+    """
+    n_above = 0
+    for _ in range(20):
+        middle, count = (low + high) / 2, 0
+        for row in range(len(scores)):
+            count += scores[row] > middle
+        if count > len(rows):
+            low = middle
+        else:
+            high, n_above = middle, count
+            if 8 * count > 7 * len(rows):
+                break
+    n_found, n_more = 0, len(rows) - n_above
     for row in range(len(scores)):
-        score = sign * scores[row]
-        if score > least and not taken[row]:
-            at, child = np.uint64(0), np.uint64(1)
-            while child < count:
-                child += np.uint64(heap[child + np.uint64(1)] < heap[child])
-                if heap[child] >= score:
-                    break
-                heap[at], rows[at] = heap[child], rows[child]
-                at, child = child, child + child + np.uint64(1)
-            heap[at], rows[at] = score, row
-            least = heap[0]
-    n_found = 0
-    for i in range(count):
-        if heap[i] > -np.inf:
-            rows[n_found], taken[rows[i]] = rows[i], True
+        if scores[row] >= low and n_found < len(rows) and (scores[row] > high or n_more):
+            n_more -= scores[row] <= high
+            rows[n_found] = row
             n_found += 1
     return n_found
 
