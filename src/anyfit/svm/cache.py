@@ -105,19 +105,29 @@ class KernelRows:
         any_held = any(mask.any() for mask in held)
         runs = None if any_held and new.max() < 0 else self._admit(new.ravel())
 
-        def of_span(number: int) -> list[Array]:
-            store, parts = self.stores[number], []
-            # The held rows are read first, since the new ones may overwrite them.
+        def of_span(number: int) -> tuple[Array, Array]:
+            """The sums over a span of columns, and the new rows there."""
+            parts, K = [], None
             if any_held:
-                parts.append(combine_chosen(device, old_factors, store, old_slots))
+                parts.append(combine_chosen(device, old_factors, self.stores[number], old_slots))
             if runs is not None:
                 K = self.kernel.between_stacks(device, fresh, operands[number])
                 parts.append((new_factors[:, None, :] @ K)[:, 0, :])
-                for source, target in runs:
-                    store[target, :] = xp.reshape(K, (-1, K.shape[-1]))[source, :]
-            return [sum(parts[1:], parts[0])]
+            return sum(parts[1:], parts[0]), K
 
-        sums = self._joined(map_reduce(device, of_span, range(len(self.spans))))
+        def stored(number: int, total: Array, K: Array) -> list[Array]:
+            """After the held rows have been read, since the new ones may overwrite them."""
+            for source, target in runs or ():
+                self.stores[number][target, :] = xp.reshape(K, (-1, K.shape[-1]))[source, :]
+            return [total]
+
+        if len(self.spans) == 1:
+            # Read first, so that a GPU stores the rows while the host goes on.
+            total, K = of_span(0)
+            (sums,) = stored(0, to_host(total), K)
+        else:
+            numbered = range(len(self.spans))
+            sums = self._joined(map_reduce(device, lambda k: stored(k, *of_span(k)), numbered))
         require_in_range(HOST, sums)
         return [own[: self.lengths[number]] for number, own in zip(numbers, sums, strict=True)]
 
