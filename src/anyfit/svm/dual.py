@@ -118,7 +118,8 @@ class _Machine:
         from anyfit.svm.working_set import admit
 
         self.chosen = next_working_set(self.chosen, self.rise, self.fall, len(self.working))
-        self.stale = admit(self.working, self.chosen, len(self.beta))
+        wanted, stale = np.zeros(len(self.beta), bool), np.empty_like(self.working)
+        self.stale = stale[: admit(self.working, self.chosen, wanted, stale)]
 
     def lacking(self) -> Array:
         """The rows of the working set whose kernel the host does not have."""
@@ -131,7 +132,9 @@ class _Machine:
         else:
             from anyfit.svm.working_set import replace_rows
 
-            replace_rows(self.K, self.stale, read_only(fresh))
+            kept = np.ones(len(self.K), bool)
+            kept[self.stale] = False
+            replace_rows(self.K, self.stale, read_only(fresh), kept)
         if not self.whole:
             return self._solve_block(max(0.9 * self.tol, _INNER_SHARE * self.violation))
         while not self.finished:
@@ -194,5 +197,5 @@ def next_working_set(last: Array, rise: Array, fall: Array, size: int = 0) -> Ar
     """Over half of the last set, its free and newer rows first, then the worst on either side."""
     from anyfit.svm.working_set import choose
 
-    size = size or working_set_size(HOST, len(rise), 1)
-    return choose(last, rise, fall, rise.max(), fall.min(), size)
+    chosen = np.empty(size or working_set_size(HOST, len(rise), 1), np.int64)
+    return chosen[: choose(last, rise, fall, rise.max(), fall.min(), np.empty(len(rise)), chosen)]

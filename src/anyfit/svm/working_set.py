@@ -1,4 +1,7 @@
-"""The compiled loops that choose a working set and keep its kernel. See `dual`."""
+"""The compiled loops that choose a working set and keep its kernel. See `dual`.
+
+Their callers give them room to work in, since each kind of allocation is slow to compile.
+"""
 
 import numpy as np
 
@@ -6,10 +9,12 @@ from anyfit._backend import Array
 from anyfit._backend.jit import jit
 
 
-@jit()
-def choose(last: Array, rise: Array, fall: Array, top: float, bottom: float, size: int) -> Array:
-    """See `dual.next_working_set`. `top` is the largest rise, and `bottom` the least fall."""
-    chosen, scores = np.empty(size, np.int64), np.empty(len(rise))
+@jit(inner=False)
+def choose(
+    last: Array, rise: Array, fall: Array, top: float, bottom: float, scores: Array, chosen: Array
+) -> int:
+    """Fill `chosen`, and count it. `top` is the largest rise, `bottom` the least fall."""
+    size = len(chosen)
     at = n_kept = min(len(last), size * 9 // 16)
     for free in (True, False):
         for i in range(len(last) - 1, -1, -1):
@@ -25,7 +30,7 @@ def choose(last: Array, rise: Array, fall: Array, top: float, bottom: float, siz
             scores[chosen[i]] = -np.inf
         # Rows that are as far from violating as the worst is from optimal would not move.
         at += _take_largest(scores, worst - 2 * gap, worst, chosen[at : at + count])
-    return chosen[:at]
+    return at
 
 
 @jit(inner=True)
@@ -54,10 +59,12 @@ def _take_largest(scores: Array, low: float, high: float, rows: Array) -> int:
     return n_found
 
 
-@jit()
-def admit(working: Array, chosen: Array, n_rows: int) -> Array:
-    """Put the chosen rows that `working` lacks in the places of others. Returns those places."""
-    wanted, stale = np.zeros(n_rows, np.bool_), np.empty(len(working), np.int64)
+@jit(inner=False)
+def admit(working: Array, chosen: Array, wanted: Array, stale: Array) -> int:
+    """Put the chosen rows that `working` lacks in the places of others.
+
+    `wanted` starts all false. Returns the number of those places, which go into `stale`.
+    """
     for row in chosen:
         wanted[row] = True
     n_spare = n_new = 0
@@ -70,19 +77,17 @@ def admit(working: Array, chosen: Array, n_rows: int) -> Array:
         if wanted[row]:
             working[stale[n_new]] = row
             n_new += 1
-    return stale[:n_new]
+    return n_new
 
 
-@jit()
-def replace_rows(K: Array, stale: Array, fresh: Array) -> None:
-    """Write `fresh` over the `stale` rows of a symmetric matrix, and over those columns."""
-    n, replaced = len(K), np.zeros(len(K), np.bool_)
+@jit(inner=False)
+def replace_rows(K: Array, stale: Array, fresh: Array, kept: Array) -> None:
+    """Write `fresh` over a symmetric matrix's `stale` rows, and those columns of the `kept`."""
     for i in range(len(stale)):
         row = stale[i]
-        replaced[row] = True
-        for k in range(n):
+        for k in range(len(K)):
             K[row, k] = fresh[i, k]
-    for k in range(n):
-        if not replaced[k]:
+    for k in range(len(K)):
+        if kept[k]:
             for i in range(len(stale)):
                 K[k, np.uint64(stale[i])] = fresh[i, k]
