@@ -17,7 +17,7 @@ def _argmax(bits: Array) -> int:
     return MOST_ROWS - 1 - (best & MOST_ROWS - 1)
 
 
-@jit(inline="always")
+@jit(inner=True)
 def _tolls(beta: float, low: float, high: float, epsilon: float) -> tuple[float, float]:
     """What is added to a row's residual to score raising it, and lowering it."""
     rise = -np.inf if beta >= high else -epsilon if beta >= 0 else epsilon
