@@ -2,10 +2,12 @@
 
 import importlib
 import inspect
+from dataclasses import replace
 
 import pytest
 
 import simulators
+from anyfit._backend.profile import gpu_profile
 
 
 class SharedModule(pytest.Module):
@@ -44,20 +46,20 @@ def counting(simulator):
 
 @pytest.fixture(params=["h100", "t4"])
 def card(request, backend, monkeypatch):
-    """The name of a card with fast float64, then of one without. The simulators become it."""
+    """A card with fast float64, then one without. A real GPU takes the routes of each in turn."""
     card = simulators.CARDS[request.param]
-    if not backend.simulated and _capability(backend) != card.capability:
-        pytest.skip(f"the GPU is not of the {card.name}'s kind")
     for gpu in simulators.installed.values():
         monkeypatch.setattr(gpu, "card", card)
+    if not backend.simulated:
+        kind = type(backend.device)
+        real = kind.profile.fget
+
+        def profile(device):
+            switches = real(device)
+            return replace(
+                gpu_profile(card.capability, False, switches.float16_accumulation),
+                float32_operand_error=switches.float32_operand_error,
+            )
+
+        monkeypatch.setattr(kind, "profile", property(profile))
     return request.param
-
-
-def _capability(backend):
-    if backend.library == "cupy":
-        import cupy
-
-        return divmod(int(cupy.cuda.Device().compute_capability), 10)
-    import torch
-
-    return torch.cuda.get_device_capability()

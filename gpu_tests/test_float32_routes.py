@@ -98,6 +98,15 @@ def test_naive_bayes_matches_float64(backend, card, kind):
     assert_allclose(backend.call(model.predict_proba, X), expected.predict_proba(X), atol=1e-4)
 
 
+def test_naive_bayes_keeps_its_digits_far_from_its_rows(backend, card):
+    X = changed("plain", 50_000, 48)
+    y = np.arange(len(X)) % 2
+    X[y == 1] *= np.tile(np.float32([1.5, 1 / 1.5]), 24)
+    model, far = backend.fit(anyfit.GaussianNB(), X, y), 100 * X
+    expected = model.to("numpy").predict_proba(far)
+    assert_allclose(backend.call(model.predict_proba, far), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("n_rows", [1, 255, 256, 257, 3000])
 @pytest.mark.parametrize("grouped", [False, True])
 def test_float32_moments_of_any_number_of_rows(backend, n_rows, grouped):

@@ -114,6 +114,7 @@ def no_collection():
 
 def test_a_fit_leaves_no_graph_behind_and_takes_no_new_stream(cuda, simulator, monkeypatch):
     epoch, seen = Trainer.epoch, []
+    simulator.capture_streams.clear()
 
     def interrupted(trainer, *arguments):
         if simulator.graphs:
@@ -132,6 +133,16 @@ def test_a_fit_leaves_no_graph_behind_and_takes_no_new_stream(cuda, simulator, m
         assert caught.tb
         assert (seen, len(simulator.graphs)) == ([3], 0)
     assert len(simulator.capture_streams) == 1
+
+
+def test_graphs_that_live_at_once_have_streams_of_their_own(cuda, simulator):
+    total = cuda.put(np.zeros(1))
+    simulator.capture_streams.clear()
+    with replaying(cuda.device, total.add_) as first, replaying(cuda.device, total.sub_) as second:
+        for _ in range(4):
+            first(cuda.put([3.0]))
+            second(cuda.put([1.0]))
+    assert (len(simulator.capture_streams), float(total[0])) == (2, 8)
 
 
 def test_a_capture_waits_for_another_to_end(cuda):

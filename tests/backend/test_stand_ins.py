@@ -48,6 +48,7 @@ CALLS = [
     (softmax_loss, 30 * TALL.T[:4], GROUPS),
     (_backend.clip, TALL, -0.5, 1.0),
     (_backend.sum_all, TALL),
+    (_backend.dot, TALL, TALL[::-1]),
     (_backend.sum_all, TALL[:, :5]),
     (_backend.row_sums, TALL.T[:3].astype("f4")),
     (_backend.row_squares, np.tile(TALL.T, 2)),

@@ -71,9 +71,26 @@ with HOST.active():
     assert map_reduce(HOST, multiply, range(2)) == [{1}, {1}]
 assert counts() == before
 """
+COPIED_CONTEXT = """
+import contextvars
+def task():
+    with blas.single_threaded():
+        pass
+with HOST.active():
+    worker = threading.Thread(target=contextvars.copy_context().run, args=[task])
+    worker.start()
+    worker.join()
+assert counts() == before
+with threadpoolctl.threadpool_limits(1):
+    assert blas.usual_threads() == 1
+"""
 
 
-@pytest.mark.parametrize("script", [OVERLAP, ONE_CALL], ids=["overlapping holds", "one call"])
+@pytest.mark.parametrize(
+    "script",
+    [OVERLAP, ONE_CALL, COPIED_CONTEXT],
+    ids=["overlapping holds", "one call", "copied context"],
+)
 def test_blas_has_its_threads_for_large_work_and_after_each_call(script):
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "2"}
     subprocess.run([sys.executable, "-c", START + script], env=environment, check=True)

@@ -1,8 +1,8 @@
 """When the host's BLAS may use its own threads.
 
 After a product, OpenBLAS's threads spin for a while, and take a core from ours. So once a public
-call has used our threads, BLAS stays on one until that call ends, or until it has done enough
-work alone to pay for the spinning.
+call has used our threads, or taken a brief product, BLAS stays on one until that call ends, or
+until it has done enough work alone to pay for the spinning.
 """
 
 import contextvars
@@ -17,38 +17,44 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _FLOPS_WORTH_THREADS = 1e9
+# Products of these sizes would wake the threads, and end before they could help.
+_BRIEF = 2e5, 1e7
 
-_in_public_call = contextvars.ContextVar("in_public_call", default=False)
+# The thread that made the public call. Others, such as Dask's, may run in a copy of its context.
+_caller = contextvars.ContextVar("caller", default=0)
 _must_hold = contextvars.ContextVar("must_hold", default=False)
 
 
 class _Limit:
-    """The process's one limit on BLAS. threadpoolctl lets only the thread that set it lift it."""
+    """The one limit on BLAS. With some libraries, only the thread that set it can lift it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.owner: int | None = None
-        self.flops, self.usual = 0.0, 1
+        self.usual: list[int] = []
+        #: The work since BLAS last had to be held.
+        self.flops = 0.0
 
     @functools.cached_property
     def libraries(self) -> Any:
-        return ThreadpoolController().select(user_api="blas")
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
-    def current(self) -> int:
-        counts = [library.num_threads for library in self.libraries.lib_controllers]
-        return min(counts or [os.cpu_count() or 1])
+    def counts(self) -> list[int]:
+        return [library.num_threads for library in self.libraries]
 
     def hold(self) -> None:
         with self.lock:
             self.flops = 0.0
             if self.owner is None:
-                self.usual = self.current()
-                self.limiter, self.owner = self.libraries.limit(limits=1), threading.get_ident()
+                self.usual, self.owner = self.counts(), threading.get_ident()
+                for library in self.libraries:
+                    library.set_num_threads(1)
 
     def release(self) -> None:
         if self.owner == threading.get_ident() and not _must_hold.get():
             with self.lock:
-                self.limiter.restore_original_limits()
+                for library, count in zip(self.libraries, self.usual, strict=True):
+                    library.set_num_threads(count)
                 self.owner = None
 
 
@@ -57,10 +63,15 @@ if os.name == "posix":
     os.register_at_fork(after_in_child=lambda: setattr(_LIMIT, "lock", threading.Lock()))
 
 
+def _in_public_call() -> bool:
+    return _caller.get() == threading.get_ident()
+
+
 def usual_threads() -> int:
     """How many threads BLAS uses when we do not limit it."""
     with _LIMIT.lock:
-        return _LIMIT.current() if _LIMIT.owner is None else _LIMIT.usual
+        counts = _LIMIT.counts() if _LIMIT.owner is None else _LIMIT.usual
+    return min(counts or [os.cpu_count() or 1])
 
 
 @contextmanager
@@ -74,16 +85,22 @@ def single_threaded() -> Iterator[None]:
         yield
     finally:
         _must_hold.reset(token)
-        if not _in_public_call.get():
+        if not _in_public_call():
             _LIMIT.release()
 
 
-def expect(flops: float) -> None:
-    """Note work that BLAS is about to do, and give its threads back if that is now worth while."""
-    if _LIMIT.owner is not None and not _must_hold.get():
-        _LIMIT.flops += flops
-        if _LIMIT.flops > _FLOPS_WORTH_THREADS:
-            _LIMIT.release()
+def expect(flops: float, last: bool = False) -> None:
+    """Note work that BLAS is about to do, and give it the threads that suit that.
+
+    Work that is often the `last` of its call, as a prediction is, leaves nothing to spin against.
+    """
+    if flops < _BRIEF[0] or _must_hold.get() or not _in_public_call():
+        return
+    _LIMIT.flops += flops
+    if _LIMIT.flops > _FLOPS_WORTH_THREADS:
+        _LIMIT.release()
+    elif _LIMIT.owner is None and flops < _BRIEF[1] and not last:
+        _LIMIT.hold()
 
 
 class PublicCall:
@@ -92,10 +109,12 @@ class PublicCall:
     def __enter__(self) -> None:
         self.errors = np.errstate(all="ignore")
         self.errors.__enter__()
-        self.token = _in_public_call.set(True)
+        if _LIMIT.owner is None:
+            _LIMIT.flops = 0.0
+        self.token = _caller.set(threading.get_ident())
 
     def __exit__(self, *failure: Any) -> None:
-        _in_public_call.reset(self.token)
-        if _LIMIT.owner is not None and not _in_public_call.get():
+        _caller.reset(self.token)
+        if _LIMIT.owner is not None and not _in_public_call():
             _LIMIT.release()
         self.errors.__exit__(*failure)

@@ -1,8 +1,7 @@
 """Replaying a step of many small operations as one CUDA graph."""
 
-import functools
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -14,13 +13,9 @@ from anyfit._backend.arrays import Array
 _WARM_UP = 2
 # A process may capture one graph at a time, and must destroy none meanwhile.
 _CAPTURE_LOCK = threading.Lock()
-
-
-@functools.cache
-def _capture_stream(place: Any) -> Any:
-    """One for each GPU, since cuBLAS keeps a workspace for every stream that it has seen."""
-    # PyTorch deals its streams from a small pool for each priority. Users seldom take this one's.
-    return torch.cuda.Stream(place, priority=-1)
+# For each GPU, the capture streams that no graph is using. cuBLAS keeps a workspace for each
+# stream, and a graph frees its stream's as it ends. So streams are reused, but never shared.
+_IDLE_STREAMS: defaultdict[Any, list[Any]] = defaultdict(list)
 
 
 class Replay:
@@ -34,6 +29,8 @@ class Replay:
         self.calls: Counter[Any] = Counter()
         self.graphs: dict[Any, Any] = {}
         self.inputs: dict[Any, list[Array]] = {}
+        self.place: Any = None
+        self.stream: Any = None
 
     def __enter__(self) -> "Replay":
         return self
@@ -42,6 +39,9 @@ class Replay:
         with _CAPTURE_LOCK:
             while self.graphs:
                 self.graphs.popitem()[1].reset()
+            if self.stream is not None:
+                _IDLE_STREAMS[self.place].append(self.stream)
+                self.stream = None
         self.inputs.clear()
 
     def __call__(self, *arrays: Array) -> None:
@@ -62,7 +62,12 @@ class Replay:
         """On the stream that captures, so that cuBLAS's workspace is not in the graph's memory."""
         current = torch.cuda.current_stream()
         with _CAPTURE_LOCK:
-            side = _capture_stream(arrays[0].device)
+            if self.stream is None:
+                self.place = arrays[0].device
+                idle = _IDLE_STREAMS[self.place]
+                # PyTorch deals streams from a small pool for each priority. Users seldom take this.
+                self.stream = idle.pop() if idle else torch.cuda.Stream(self.place, priority=-1)
+            side = self.stream
             side.wait_stream(current)
             try:
                 with torch.cuda.stream(side):
@@ -74,6 +79,6 @@ class Replay:
         """Record the step without running it."""
         with _CAPTURE_LOCK:
             graph = self.graphs[shapes] = torch.cuda.CUDAGraph()
-            self.inputs[shapes], side = inputs, _capture_stream(inputs[0].device)
-            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+            self.inputs[shapes] = inputs
+            with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
                 self.step(*inputs)

@@ -63,7 +63,8 @@ def computed(*values: Any) -> tuple[Any, ...]:
 
 def persisted(values: list[Any]) -> list[Any]:
     """Computed, and kept where they are. A cluster that loses one makes it again."""
-    return list(dask.persist(*values, optimize_graph=False))
+    with blas.single_threaded():
+        return list(dask.persist(*values, optimize_graph=False))
 
 
 def _concatenate(axis: int, *parts: Array) -> Array:

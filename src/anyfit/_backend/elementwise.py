@@ -37,6 +37,12 @@ def log_softmax(device: Device, z: Array) -> Array:
     return z - xp.log(xp.sum(xp.exp(z), axis=0))
 
 
+@log_softmax.register("numpy")
+def _(device: Device, z: Array) -> Array:
+    z = z - np.maximum.reduce(z)  # on a few values, `max` and `sum` take longer to call than to run
+    return z - np.log(np.add.reduce(np.exp(z)))
+
+
 @Operation
 def centre_columns(device: Device, X: Array, centre: Array) -> Array:
     """`X - centre`, for a float64 vector `centre`, as a new float64 array."""

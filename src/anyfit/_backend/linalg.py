@@ -18,9 +18,9 @@ from anyfit._backend.threads import map_reduce
 
 def _scipy_threads(A: Array) -> AbstractContextManager[None]:
     """One thread for a middling matrix: SciPy's idle threads would spin against NumPy's."""
-    if A.size >= 2_000_000:
+    if large := A.nbytes > 2**24:
         blas.expect(math.inf)
-    return blas.single_threaded() if 512 < A.size < 2_000_000 else nullcontext()
+    return blas.single_threaded() if A.size > 512 and not large else nullcontext()
 
 
 def diagonal_matrix(device: Device, values: Array) -> Array:

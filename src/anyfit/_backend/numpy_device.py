@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import array_api_compat.numpy
 import numpy as np
 
 from anyfit._backend.arrays import Array, DType, to_host
@@ -10,6 +11,14 @@ from anyfit._backend.device import Device
 
 class NumpyDevice(Device):
     library, namespace, on_host = "numpy", "array_api_compat.numpy", True
+
+    xp = array_api_compat.numpy
+
+    def full(self, shape: int | tuple[int, ...], value: float, dtype: DType = None) -> Array:
+        return np.full(shape, value, np.float64 if dtype is None else dtype)
+
+    def arange(self, stop: int) -> Array:
+        return np.arange(stop, dtype=np.int64)
 
     def _receive(self, array: Array) -> Array:
         return to_host(array)

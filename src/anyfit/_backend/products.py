@@ -18,7 +18,7 @@ _UNPACKED_OUTPUTS = 1200
 
 @Operation
 def matmul(device: Device, A: Array, B: Array) -> Array:
-    """`A @ B`, for two matrices."""
+    """`A @ B`, for two matrices or stacks of them."""
     return A @ B
 
 
@@ -27,16 +27,24 @@ def _(device: Device, A: Array, B: Array) -> Array:
     return _host_product(A, B)
 
 
-def _host_product(A: Array, B: Array) -> Array:
+def _host_product(A: Array, B: Array, last: bool = False) -> Array:
     """`@` keeps the GIL for a small result, and is slow on outer products. `dot` copies strides."""
-    blas.expect(2 * A.size * B.shape[1])
+    blas.expect(2 * A.size * B.shape[-1], last)
+    if A.ndim + B.ndim > 4:
+        return A @ B
     small = A.shape[0] * B.shape[1] <= 500 and B.flags.forc
     return np.dot(A, B) if small or len(B) == 1 else A @ B
 
 
+@Operation
 def dot(device: Device, A: Array, B: Array) -> Array:
     """`sum(A * B)` in one call, as a 0-d array."""
     return device.xp.reshape(A, (-1,)) @ device.xp.reshape(B, (-1,))
+
+
+@dot.register("numpy")
+def _(device: Device, A: Array, B: Array) -> Array:
+    return np.vdot(A, B)
 
 
 @Operation
@@ -87,7 +95,7 @@ def times_rows(device: Device, W: Array, X: Array) -> Array:
 @times_rows.register("numpy")
 def _(device: Device, W: Array, X: Array) -> Array:
     if (split := _in_slabs(len(W), X)) is None:
-        return _host_product(W, X.T)
+        return _host_product(W, X.T, last=True)
     slabs, rest = split
     products = (W @ slabs.mT).transpose(1, 0, 2).reshape(len(W), -1)
     return np.concatenate([products, W @ rest.T], axis=1)

@@ -25,6 +25,11 @@ def row_sums(device: Device, X: Array) -> Array:
     return device.xp.sum(X, axis=1, dtype=device.xp.float64)
 
 
+@row_sums.register("numpy")
+def _(device: Device, X: Array) -> Array:
+    return np.add.reduce(X, 1, np.float64)
+
+
 @Operation
 def mean_and_variance(device: Device, X: Array) -> tuple[Array, Array]:
     """Down the columns of each matrix in a stack, in float64, for values about zero."""

@@ -84,7 +84,9 @@ class GramCurvature:
         self.designs: dict[Any, Callable[[Array, Array | None], Array]] = {}
         #: A share of many rows, which stands for all of them until it is found wanting.
         self.subset, size = None, min(_SUBSET_A_SAMPLE * n_samples, rows.n_rows // 4)
-        if size >= 3 * n_samples and objective.rows.weight is None and rows.resident:
+        # Squared error is solved in one step by the Gram matrix of all rows.
+        plain = rows.weight is None and rows.resident and not objective.loss.quadratic
+        if size >= 3 * n_samples and plain:
             self.subset = objective.rows.sample(size)
         self.overall_from_subset = self.subset is not None and scales.wild is None
         #: The arguments of `_roots` for the last estimate, if there has been one.

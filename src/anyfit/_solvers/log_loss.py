@@ -12,10 +12,9 @@ _COMPILED_SIZE = 2000
 
 @Operation
 def logistic_loss(device: Device, z: Array, y: Array) -> tuple[Array, Array]:
-    xp, second = device.xp, y > 0
-    error = xp.where(second, -z[0, :], z[0, :])
-    wrong = sigmoid(device, error)
-    return softplus(device, error), xp.where(second, -wrong, wrong)[None, :]
+    against = 1 - 2 * device.cast(y, z.dtype)
+    error = against * z[0, :]
+    return softplus(device, error), (against * sigmoid(device, error))[None, :]
 
 
 @logistic_loss.register("numpy")

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from anyfit._backend import Array, Device, row_squares
+from anyfit._backend import Array, Device, matmul, row_squares
 from anyfit._inputs.arrays import read_host_floats
 from anyfit.kernels.base import Kernel
 
@@ -39,7 +39,7 @@ class Linear(DotKernel):
     """
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
-        return A @ B.mT
+        return matmul(device, A, B.mT)
 
     def magnitude(self, device: Device, prepared: Array) -> float:
         return float(device.xp.max(row_squares(device, prepared)))
@@ -68,7 +68,9 @@ class Polynomial(DotKernel):
             raise ValueError(f"coef0 must be a number, not {self.coef0!r}.")
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
-        return _power(device, (self.gamma * A) @ B.mT + float(self.coef0), int(self.degree))
+        return _power(
+            device, matmul(device, self.gamma * A, B.mT) + float(self.coef0), int(self.degree)
+        )
 
     def gradients(self, device: Device, A: Array, B: Array, centre: Array, W: Array) -> list[Array]:
         A, B = (self.prepare(device, rows, centre) for rows in (A, B))

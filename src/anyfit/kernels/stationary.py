@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anyfit._backend import HOST, Array, Device, all_distances, column_sums, row_squares
+from anyfit._backend import HOST, Array, Device, all_distances, column_sums, matmul, row_squares
 from anyfit.kernels.base import Kernel, Pullback
 
 # A product finds r^2 to within an epsilon of the rows' squared lengths. Beyond this one, that
@@ -70,8 +70,8 @@ class Stationary(Kernel):
         if self._far(device, A, B):
             return all_distances(device, A[:, :-2], B[:, :-2], 2.0) ** 2 / -2
         if A.shape[-2] <= B.shape[-2]:
-            return _swapped(device, A) @ B.mT
-        return A @ _swapped(device, B).mT
+            return matmul(device, _swapped(device, A), B.mT)
+        return matmul(device, A, _swapped(device, B).mT)
 
     def between(self, device: Device, A: Array, B: Array) -> Array:
         return self.profile(device, self._closeness(device, A, B))

@@ -16,7 +16,7 @@ from anyfit._backend import (
     to_host_together,
 )
 from anyfit._base import rules
-from anyfit._inputs.arrays import all_finite, require_in_range
+from anyfit._inputs.arrays import require_in_range
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
@@ -24,7 +24,7 @@ from anyfit.naive_bayes.base import NaiveBayes
 
 # Expanding the square costs digits in proportion to a column's variance over a class's own.
 _MOST_EXPANDABLE = 1e10
-# A float32 sum of terms up to this size errs by about 1e-4 at most.
+# A float32 sum of terms up to this size errs by about 1e-4.
 _LARGEST_FLOAT32_TERMS = 1000
 
 
@@ -138,8 +138,9 @@ class GaussianNaiveBayes(NaiveBayes):
         device, (centre, linear, square, constant) = rows.device, quadratic
 
         def of_block(block: Block) -> Array:
-            scores = _quadratic(device, block.X - centre, linear, square)
-            return finish(scores + constant if all_finite(device, scores) else self._scores(block))
+            sums = _quadratic(device, block.X - centre, linear, square)
+            exact_enough = float(device.xp.max(sums[-1, :])) <= _LARGEST_FLOAT32_TERMS
+            return finish(sums[:-1, :] + constant if exact_enough else self._scores(block))
 
         return rows.answer(of_block, 2 * len(self._labels), strict=True, copies=1)
 
@@ -162,6 +163,11 @@ class GaussianNaiveBayes(NaiveBayes):
         sizes = row_sums(device, xp.abs(square) * typical)[:, None] + constant
         if not float(xp.max(sizes)) <= _LARGEST_FLOAT32_TERMS:
             return None
+        # One more row adds up the sizes of each query's own terms.
+        size = xp.max(
+            xp.abs(square) + linear * linear / _LARGEST_FLOAT32_TERMS, axis=0, keepdims=True
+        )
+        linear, square = xp.concat([linear, 0 * size]), xp.concat([square, size])
         terms = linear, square, self._log_scales - xp.max(self._log_scales) - constant / 2
         return centre, *(device.cast(term, xp.float32) for term in terms)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from anyfit._backend import Array, Device, clip
+from anyfit._backend import Array, Device, clip, matmul
 from anyfit._inputs.blocks import Block
 from anyfit._inputs.rows import Rows
 from anyfit._solvers.moments import Moments, column_moments
@@ -72,7 +72,7 @@ class InputScaling:
     def absorbed_by(self, device: Device, W: Array, b: Array) -> tuple[Array, Array]:
         """The weights and biases that give raw rows what these give scaled ones."""
         shift, factor = (device.cast(a, W.dtype) for a in (self.centre * self.factor, self.factor))
-        return W * factor[:, None], b - shift @ W
+        return W * factor[:, None], b - matmul(device, shift[None, :], W)[0, :]
 
     def apply(self, device: Device, X: Array, dtype: Array) -> Array:
         Z = scale_inputs(device, X, self.centre, self.factor)
