@@ -29,6 +29,8 @@ def cuda_extra():
 
 def run_tests(session, backend, *requirements, folder="tests", options=WORKERS, project="."):
     session.install("-e", project, *group("test"), *requirements)
+    if backend != "numpy" and "-n" in options:
+        session.env["OPENBLAS_NUM_THREADS"] = "1"  # there is a worker on each core already
     session.run("pytest", "-q", f"--backend={backend}", *options, *(session.posargs or [folder]))
 
 
@@ -39,7 +41,6 @@ def run_gpu_tests(session, backend, *requirements, project="."):
     else:
         session.warn("nvidia-smi finds no GPU, so the tests run on a SIMULATED one.")
         options = ["--simulate", *WORKERS]
-        session.env["OPENBLAS_NUM_THREADS"] = "1"  # there is a worker on each core already
     run_tests(session, backend, *requirements, folder="gpu_tests", options=options, project=project)
 
 

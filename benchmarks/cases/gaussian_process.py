@@ -1,4 +1,5 @@
 import importlib.util
+from dataclasses import replace
 
 import numpy as np
 import scipy.optimize
@@ -96,14 +97,13 @@ def one_gradient(on, table):
     X, y = table()
     n_rows, n_columns = X.shape
     features = read_features(on.put(X))
-    process = Exact(as_rows(features, features.user_device), on.put(X.mean(axis=0)))
-    process.y = on.put(np.c_[y, 0 * y])
+    rows = replace(as_rows(features, features.user_device), y=on.put(np.c_[y, 0 * y]))
+    process = Exact(rows, on.put(X.mean(axis=0)))
     start = np.log(2)  # GPyTorch's values at zero
 
     def ours():
-        posterior = process.posterior(start * RBF([start] * n_columns), start + 1e-4)
-        process.gradient(posterior, start + 1e-4)
-        return -posterior.log_likelihood / n_rows
+        value, _ = process.value_and_gradient(start * RBF([start] * n_columns), start + 1e-4)
+        return -value / n_rows
 
     name, make = ("PyTorch autograd", autograd_cost) if MISSING else ("GPyTorch", gpytorch_cost)
     cost = make(on.tensor(X), on.tensor(y))

@@ -60,7 +60,6 @@ CALLS = [
     (_backend.design_matrix, TALL, TALL[0], None, None),
     (_backend.factor_and_inverse, SQUARE),
     (reductions.mean_and_variance, TALL[:2500].reshape(10, 250, -1)),
-    (_backend.matmul, TALL[:3], SQUARE),
     (_backend.group_moments, (TALL + 1e4).astype("f4"), GROUPS, 5, rng.random(len(TALL))),
     (_backend.group_moments, TALL, None, 1, None),
     (_backend.all_distances, TALL[:7], TALL, 1.0),
@@ -120,6 +119,9 @@ def test_selection_factorisation_and_failure(backend):
     inverse = to_host(cholesky_inverse(device, device.put(UPPER)))
     assert_allclose(np.triu(inverse), np.triu(np.linalg.inv(SQUARE)), atol=1e-14)
     assert cholesky(device, device.put(-SQUARE)) is None
+    holed = SQUARE.copy()
+    holed[3, 9] = holed[9, 3] = np.nan
+    assert cholesky(device, device.put(holed)) is None
     assert not np.isfinite(float(_backend.sum_all(device, device.put(np.array([[1.0, np.inf]])))))
 
 

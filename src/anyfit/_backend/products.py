@@ -16,15 +16,9 @@ _UNPACKED_OPERATIONS = 1_000_000
 _UNPACKED_OUTPUTS = 1200
 
 
-@Operation
 def matmul(device: Device, A: Array, B: Array) -> Array:
     """`A @ B`, for two matrices or stacks of them."""
-    return A @ B
-
-
-@matmul.register("numpy")
-def _(device: Device, A: Array, B: Array) -> Array:
-    return _host_product(A, B)
+    return _host_product(A, B) if device.on_host else A @ B
 
 
 def _host_product(A: Array, B: Array, last: bool = False) -> Array:

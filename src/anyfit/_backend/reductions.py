@@ -1,5 +1,7 @@
 """Sums and selections along the rows or the columns of a matrix."""
 
+import functools
+
 import numpy as np
 
 from anyfit._backend.arrays import Array
@@ -16,7 +18,11 @@ def column_sums(device: Device, X: Array) -> Array:
 
 @column_sums.register("numpy")
 def _(device: Device, X: Array) -> Array:
-    return np.ones(X.shape[0], X.dtype) @ X
+    return (_ones if len(X) <= 4096 else np.ones)(len(X), X.dtype) @ X
+
+
+# A network's step would take as long to make them as to use them.
+_ones = functools.lru_cache(16)(np.ones)
 
 
 @Operation

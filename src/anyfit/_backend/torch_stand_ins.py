@@ -53,7 +53,8 @@ def _(device: Device, X: Array) -> tuple[Array, Array]:
 @linalg.cholesky.register("torch")
 def _(device: Device, A: Array) -> Array | None:
     R, failed = torch.linalg.cholesky_ex(A, upper=True)
-    return R if bool((failed == 0) & torch.all(R.diagonal() > 0)) else None
+    # NaN need not count as failure, but it spreads to the last pivot.
+    return R if bool((R[-1, -1] > 0) > failed) else None
 
 
 def _factor_and_inverse(device: Device, A: Array) -> tuple[Array, Array]:

@@ -41,10 +41,10 @@ class LinearModel(Model):
             return float(b[0]) if b.shape[0] == 1 else self._user_device.put(device.copy(b))
 
     def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
-        """For a fit by L-BFGS, which takes about 30 passes, and more steps on small data."""
+        """For a fit by L-BFGS, which takes some dozens of passes."""
         size = 4 * n_rows * n_columns
         flops = 8.0 * min(n_rows, 8 * n_columns + 4096) * n_columns * min(n_columns, 2000)
-        cost = Cost(1000, 30 * size + 400 * n_rows, float32_flops=flops, waits=35)
+        cost = Cost(1000, 45 * size + 2000 * n_rows, float32_flops=flops, waits=35)
         return self._device.host_is_quicker(cost, size)
 
     def _matrix(self) -> Array:
@@ -100,7 +100,7 @@ class LinearRegressor(LinearModel, Regressor):
         """For a direct solution."""
         size, side = 4 * n_rows * n_columns, min(n_rows, n_columns)
         flops = (n_rows * n_columns + 3.0 * side**2) * side
-        return self._device.host_is_quicker(Cost(150, 4 * size, 0, flops, waits=10), size)
+        return self._device.host_is_quicker(Cost(150, 8 * size, 0, flops, waits=10), size)
 
     def _set_regression(
         self, rows: Rows, W: Array, x_mean: Array, y_mean: Array, variance: Array

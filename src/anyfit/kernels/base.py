@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from anyfit._backend import Array, Device, diagonal_matrix
+from anyfit._backend import Array, Device, diagonal_matrix, dot
 from anyfit._inputs.arrays import read_floats, read_host_floats
 from anyfit._inputs.blocks import equal_spans
 from anyfit._inputs.features import read_features
@@ -294,11 +294,11 @@ class Product(_Pair):
     def vjp(self, device: Device, A: Array, B: Array, centre: Array) -> tuple[Array, Pullback]:
         right, second = self.right.vjp(device, A, B, centre)
         if type(self.left) is Constant:
-            xp, value = device.xp, self.left.value
+            value = self.left.value
 
             def pullback(W: Array) -> list[Array]:
                 W = value * W
-                return [xp.sum(W * right), *second(W)]
+                return [dot(device, W, right), *second(W)]
 
             return value * right, pullback
         left, first = self.left.vjp(device, A, B, centre)

@@ -4,7 +4,7 @@ import functools
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from anyfit._backend import Array
+from anyfit._backend import Array, Cost
 from anyfit._base import rules
 from anyfit._base.iterative import IterativeModel, sampling_phase
 from anyfit._base.linear import LinearClassifier
@@ -79,6 +79,13 @@ class LinearSVC(LinearClassifier, IterativeModel):
     @property
     def _fits_in_parts(self) -> bool:
         return getattr(self, "learning_rate", None) is None
+
+    def _fits_on_host(self, n_rows: int, n_columns: int) -> bool:
+        if self.loss != "hinge":
+            return super()._fits_on_host(n_rows, n_columns)
+        # Its many rounds take small steps, on the few rows near the margin.
+        size = 4 * n_rows * n_columns
+        return self._device.host_is_quicker(Cost(30_000, 160 * size, waits=1500), size)
 
     def _fit(self, rows: Rows) -> None:
         n_outputs = 1 if len(self._labels) == 2 else len(self._labels)
