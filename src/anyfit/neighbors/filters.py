@@ -11,8 +11,19 @@ from typing import Protocol
 
 import numpy as np
 
-from anyfit._backend import Array, Device, DType, all_distances, clip, keep_subnormals, row_squares
+from anyfit._backend import (
+    Array,
+    Device,
+    DType,
+    all_distances,
+    clip,
+    keep_subnormals,
+    map_reduce,
+    n_threads,
+    row_squares,
+)
 from anyfit._backend.profile import Profile
+from anyfit._inputs.blocks import equal_spans
 from anyfit._inputs.rows import Rows
 from anyfit.neighbors.metric import Minkowski
 
@@ -226,7 +237,13 @@ def _principal_directions(device: Device, Z: Array, count: int) -> Array | None:
     Z = clip(device, Z, -100.0, 100.0)
     draws = np.random.default_rng(0).standard_normal((Z.shape[1], min(count, 256)))
     basis = device.put(draws, Z.dtype)
+    parts = [Z[span, :] for span in equal_spans(Z.shape[0], Z.shape[0], n_threads(device))]
+
+    def improved(basis: Array) -> Array:
+        image = map_reduce(device, lambda part: part.T @ (part @ basis), parts)
+        return device.cast(xp.linalg.qr(device.float64(image))[0], Z.dtype)
+
     for _ in range(3):
-        basis = device.cast(xp.linalg.qr(device.float64(Z.T @ (Z @ basis)))[0], Z.dtype)
+        basis = improved(basis)
     kept = xp.sum(row_squares(device, Z @ basis)) / xp.sum(row_squares(device, Z))
     return basis if float(kept) > 0.75 else None
