@@ -12,6 +12,7 @@ from anyfit._backend import (
     invert_triangular,
     map_reduce,
     solve_triangular,
+    to_floats,
     to_host_together,
 )
 from anyfit._inputs.blocks import add_parts, equal_spans
@@ -40,7 +41,7 @@ class Exact:
     def posterior(self, kernel: Kernel, noise: float) -> Posterior:
         points = self.device.copy(kernel.prepare(self.device, self.X, self.centre))
         R, weights, misfit = self._solve(self._matrix(within(kernel, self.extent), points), noise)
-        value = self._value(*to_host_together(self.device, *misfit))
+        value = self._value(*to_floats(self.device, *misfit))
         return Posterior(kernel, self.centre, points, weights, R, None, value)
 
     def value_and_gradient(self, kernel: Kernel, noise: float) -> tuple[float, Array]:
@@ -73,8 +74,8 @@ class Exact:
             return (*parts, trace)
 
         parts = (*map_reduce(device, of_tile, self.tiles, add_parts), *misfit)
-        *by_kernel, trace, squares, pivots = to_host_together(device, *parts)
-        return self._value(squares, pivots), np.hstack([*by_kernel, noise * trace])
+        *by_kernel, trace, squares, log_det = to_host_together(device, *parts)
+        return self._value(squares, log_det), np.hstack([*by_kernel, noise * trace])
 
     def _matrix(self, kernel: Kernel, points: Array) -> Array:
         device = self.device
@@ -91,17 +92,17 @@ class Exact:
         return K
 
     def _solve(self, K: Array, noise: float) -> tuple[Array, Array, list[Array]]:
-        """With the noise added to K: its factor R and K^-1 y; then y' K^-1 y and R's diagonal."""
+        """With the noise added to K: its factor R and K^-1 y; then y' K^-1 y and log det R."""
         device, xp = self.device, self.device.xp
         diagonal = xp.reshape(K, (-1,))[:: self.n_rows + 1]
         diagonal += noise + self.known
         R = jittered_factor(device, K)
         whitened = solve_triangular(device, R, self.y, transposed=True)
-        misfit = [whitened[:, 0] @ whitened[:, 0], xp.linalg.diagonal(R)]
+        misfit = [whitened[:, 0] @ whitened[:, 0], xp.sum(xp.log(xp.linalg.diagonal(R)))]
         return R, solve_triangular(device, R, whitened)[:, 0], misfit
 
-    def _value(self, squares: float, pivots: Array) -> float:
-        return -float(squares + 2 * np.log(pivots).sum() + self.n_rows * math.log(2 * math.pi)) / 2
+    def _value(self, squares: float, log_det: float) -> float:
+        return -float(squares + 2 * log_det + self.n_rows * math.log(2 * math.pi)) / 2
 
 
 def _inverse(device: Device, R: Array) -> Array:
