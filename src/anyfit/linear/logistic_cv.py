@@ -28,7 +28,7 @@ class LogisticRegressionCV(LogisticRegression):
     Parameters
     ----------
     Cs : int or sequence of floats, default=10
-        The values to try, or how many to device from 1e-4 to 1e4. A tie goes to the smallest.
+        The values to try, or how many to space from 1e-4 to 1e4. A tie goes to the smallest.
     cv : int, splitter or list of (train, test) positions, optional
         By default five stratified folds.
     scoring : str or function, optional
